@@ -1,0 +1,1 @@
+"""A lasting memory of each user for LLM agents."""
