@@ -1,0 +1,149 @@
+"""The default embedder: all-MiniLM-L6-v2 on ONNX Runtime, on this machine's CPU."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from langchain_core.embeddings import Embeddings
+from numpy.typing import NDArray
+
+from agent_memory.encoded import Vector
+from agent_memory.errors import EmbeddingError, InvalidInputError
+
+__all__ = ["MiniLMEmbeddings"]
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+MAX_TOKENS = 256
+_MAX_CHARACTERS = 8192
+_T = TypeVar("_T")
+
+
+class Reading(NamedTuple):
+    """The unit vector of a text, and a vector for each of its words as it is used there."""
+
+    vector: Vector
+    words: list[str]
+    word_vectors: Vector
+
+
+class MiniLMEmbeddings(Embeddings):
+    """Embeds the first 256 tokens of a text in 384 dimensions. The model is loaded on first use.
+
+    It comes from the Hugging Face hub, once, or from a `folder` that holds `tokenizer.json` and `onnx/model.onnx`.
+    `threads` is how many texts are embedded at a time; the default is one for each core, up to four.
+    """
+
+    model = "all-MiniLM-L6-v2"
+
+    def __init__(self, *, folder: str | os.PathLike[str] | None = None, threads: int | None = None) -> None:
+        if threads is not None and threads < 1:
+            raise InvalidInputError(f"threads must be at least 1, not {threads}.")
+        self.folder = None if folder is None else Path(folder).expanduser().resolve()
+        self.threads = threads or min(4, os.cpu_count() or 1)
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        return self._each(texts, lambda model, text: model.embed(text).tolist())
+
+    def embed_query(self, text: str) -> list[float]:
+        return self.embed_documents([text])[0]
+
+    def read(self, texts: Sequence[str]) -> list[Reading]:
+        """Embed texts, and keep the vectors of their words, which the same pass computes anyway."""
+        return self._each(texts, _Model.read)
+
+    def _each(self, texts: Sequence[str], work: Callable[["_Model", str], _T]) -> list[_T]:
+        # Each text has a pass of its own: padding costs more than a batch saves, and would shift its vector.
+        if not texts:
+            return []
+        model = _load(self.folder)
+        if self.threads == 1 or len(texts) < 4:
+            return [work(model, text) for text in texts]
+        with ThreadPoolExecutor(self.threads, "agent-memory-embed") as pool:
+            return list(pool.map(lambda text: work(model, text), texts))
+
+
+class _Model:
+    def __init__(self, weights: Path, vocabulary: Path) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        # A session with a thread pool would hang in a forked child, which inherits no threads.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        self._tokenizer = Tokenizer.from_file(str(vocabulary)).compile()
+        self._pieces = {number: piece for piece, number in self._tokenizer.get_vocab().items()}
+
+    def embed(self, text: str) -> Vector:
+        return _pooled(self._run(text)[1])
+
+    def read(self, text: str) -> Reading:
+        ids, states = self._run(text)
+        words: list[str] = []
+        starts = []
+        for position, number in enumerate(ids[1:-1]):
+            piece = self._pieces[number]
+            if piece.startswith("##"):
+                words[-1] += piece[2:]
+            else:
+                words.append(piece)
+                starts.append(position)
+        vectors = np.add.reduceat(states[1:-1], starts) if starts else states[:0]
+        return Reading(_pooled(states), words, vectors)
+
+    def _run(self, text: str) -> tuple[list[int], Vector]:
+        text = text[:_MAX_CHARACTERS].encode(errors="replace").decode()
+        ids: list[int] = self._tokenizer.encode(text, padding=None, truncation=None).ids
+        if len(ids) > MAX_TOKENS:
+            ids = [*ids[: MAX_TOKENS - 1], ids[-1]]
+        row: NDArray[np.int64] = np.array([ids], dtype=np.int64)
+        inputs = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
+        return ids, self._session.run(None, inputs)[0][0]
+
+
+def _pooled(states: Vector) -> Vector:
+    total: Vector = states.sum(axis=0)
+    return total / np.float32(np.linalg.norm(total))
+
+
+_models: dict[Path | None, _Model] = {}
+_lock = threading.Lock()
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
+
+
+def _load(folder: Path | None) -> _Model:
+    with _lock:
+        if folder not in _models:
+            try:
+                _models[folder] = _Model(_find("onnx/model.onnx", folder), _find("tokenizer.json", folder))
+            except Exception as error:
+                raise EmbeddingError(
+                    f"The embedding model could not be loaded from {folder or 'the Hugging Face hub'}: {error}\n"
+                    f"Connect once so that {REPOSITORY} (90 MB) can be downloaded; or copy its onnx/model.onnx and "
+                    "tokenizer.json into a folder and pass embeddings=MiniLMEmbeddings(folder=...); "
+                    "or pass any other LangChain embeddings."
+                ) from error
+        return _models[folder]
+
+
+def _find(name: str, folder: Path | None) -> Path:
+    if folder is not None:
+        return (folder / name).resolve(strict=True)
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(REPOSITORY, name)
+    return Path(cached if isinstance(cached, str) else hf_hub_download(REPOSITORY, name))
