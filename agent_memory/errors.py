@@ -1,8 +1,14 @@
 """Errors. Each message says what happened, what was stored, and what to do."""
 
+from typing import Self
+
 
 class AgentMemoryError(Exception):
     """The base of every error that this library raises."""
+
+    def but(self, stored: str) -> Self:
+        """Return this error as it reads when an earlier step of the same call did store something."""
+        return type(self)(f"{str(self).replace(' Nothing was changed.', '')} {stored}")
 
 
 class InvalidInputError(AgentMemoryError, ValueError):

@@ -107,6 +107,7 @@ class Fact:
     situations: tuple[str, ...] = ()
     entities: tuple[Entity, ...] = ()
     relations: tuple[Triple, ...] = ()
+    metadata: dict[str, Any] = field(default_factory=dict, hash=False)
     line: str = ""
     mentions: tuple[Mention, ...] = ()
 

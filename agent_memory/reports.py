@@ -1,0 +1,75 @@
+"""What operations report about a user's memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import ClassVar, Literal, TypeAlias
+
+Progress: TypeAlias = Callable[[int, int], None]
+"""Called during long work with how much is done, and the total."""
+
+
+@dataclass(frozen=True, slots=True)
+class Removal:
+    """The ids of what was removed, or with `dry_run` would be. `summaries` names sessions."""
+
+    messages: tuple[str, ...] = ()
+    facts: tuple[str, ...] = ()
+    knowledge: tuple[str, ...] = ()
+    procedures: tuple[str, ...] = ()
+    episodes: tuple[str, ...] = ()
+    items: tuple[str, ...] = ()
+    summaries: tuple[str, ...] = ()
+    dry_run: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """How much a user's memory holds. `revision` changes whenever any process changes it.
+
+    `facts` counts past versions too. `pending` messages have not been learned from; `failed` of them were tried,
+    and `errors` says why that failed.
+    """
+
+    revision: str
+    messages: int
+    facts: int
+    knowledge: int
+    procedures: int
+    episodes: int
+    items: int
+    pending: int
+    failed: int
+    errors: tuple[str, ...]
+    timezone: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    columns: ClassVar = ("name", "messages", "last_at")
+
+    name: str
+    messages: int
+    last_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Retrieval:
+    """One `recall` or `context`, with the ids that it returned. The query is not kept: it could not be forgotten."""
+
+    columns: ClassVar = ("at", "operation", "milliseconds", "tokens")
+
+    at: datetime
+    operation: Literal["recall", "context"]
+    milliseconds: float
+    hits: tuple[str, ...]
+    tokens: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class JobFailure:
+    """Background work that failed. It stays queued, and is tried again."""
+
+    job: str
+    user: str | None
+    error: Exception

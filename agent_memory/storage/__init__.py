@@ -1,0 +1,1 @@
+"""The record (SQLite or PostgreSQL), and the vector collections that are derived from it."""

@@ -1,0 +1,75 @@
+"""What the record needs from the place where it is kept."""
+
+import hashlib
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import Protocol
+
+from sqlalchemy import Connection
+
+from agent_memory.errors import StorageError
+
+LOCK_SECONDS = 300.0
+
+
+def digest(*parts: str) -> str:
+    framed = "".join(f"{len(part)}:{part}" for part in parts)
+    return hashlib.sha256(framed.encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def user_key(user_id: str) -> str:
+    """Return the name that stands for a user in paths, tables and collections."""
+    return digest(user_id)
+
+
+def busy() -> StorageError:
+    return StorageError(
+        f"Another thread or process has held this user's memory for {LOCK_SECONDS:.0f} seconds. "
+        "Nothing was changed. Try again, or look for a stuck process."
+    )
+
+
+class Hold(Protocol):
+    """Sole use of one user's record, across threads and processes."""
+
+    def connect(self) -> Connection:
+        """Return the connection. For a user who does not exist, its tables are empty."""
+
+    def create(self, user_id: str) -> Connection:
+        """Make room for a new user, and return the connection to write to."""
+
+    def explained(self) -> AbstractContextManager[None]:
+        """Turn database errors into `StorageError` here, for a caller who goes on after one."""
+
+    def remove(self) -> None:
+        """Remove the user and their scheduled work, even if the record is damaged."""
+
+    def commit(self) -> None: ...
+
+    def compact(self) -> None:
+        """Give back the space of deleted rows. Call it between transactions."""
+
+    def schedule(self, job: str, at: datetime | None, *, postpone: bool) -> None:
+        """Mark a job as due at `at`, or with None as done. Without `postpone`, an earlier mark stays."""
+
+
+class Backend(Protocol):
+    def hold(self, key: str, *, create: bool) -> AbstractContextManager[Hold]:
+        """Wait for sole use of a user's record. Database errors within become `StorageError`."""
+
+    def claim(self, job: str, key: str, wait: float) -> AbstractContextManager[bool]:
+        """Say whether the caller got to be the only one running this job for this user. Dying ends a claim."""
+
+    def users(self) -> list[str]: ...
+
+    def due(self, job: str, by: datetime | None) -> dict[str, datetime]:
+        """Map the keys of users who have this job marked, up to `by`, to its time."""
+
+    def settings(self) -> dict[str, str]:
+        """Return what the store has recorded about itself; nothing if it does not exist yet."""
+
+    def update_settings(self, changes: Mapping[str, str], *, overwrite: bool) -> dict[str, str]:
+        """Record settings, making the store if need be, and return all of them."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,299 @@
+"""A store in a folder: a SQLite file for each user, and file locks between processes.
+
+store.json            the format and the embedder
+users/<key>/          id, record.sqlite3, chroma/
+due/<job>/<key>       background work; the file's time says when
+locks/  scratch/      lock files; users who are being made or removed
+"""
+
+import json
+import os
+import shutil
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from sqlalchemy import Connection, NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from agent_memory.clock import from_micros, to_micros
+from agent_memory.errors import DamagedStoreError, StorageError
+from agent_memory.storage import schema
+from agent_memory.storage.backend import LOCK_SECONDS, busy
+from agent_memory.storage.pool import Pool
+
+RECORD = "record.sqlite3"
+OPEN_RECORDS = 48
+_NOBODY = "nobody"
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+# One engine for every file, so that each statement is compiled once and not once per user.
+_opening = threading.local()
+_engine = create_engine(
+    "sqlite://",
+    creator=lambda: sqlite3.connect(_opening.uri, uri=True, check_same_thread=False, timeout=LOCK_SECONDS),
+    poolclass=NullPool,
+    hide_parameters=True,
+)
+
+
+@dataclass(frozen=True)
+class _Open:
+    connection: Connection
+    inode: int | None
+
+
+class Embedded:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._open: Pool[_Open] = Pool(OPEN_RECORDS, lambda opened: opened.connection.close())
+
+    def folder(self, key: str) -> Path:
+        return self.root / "users" / key
+
+    @contextmanager
+    def hold(self, key: str, *, create: bool) -> Iterator["_Hold"]:
+        with self._explained(self.folder(key) / RECORD), ExitStack() as stack:
+            present = create or self.folder(key).exists()
+            if present:
+                stack.enter_context(self._lock(key[:3], LOCK_SECONDS))
+            hold = _Hold(self, key, locked=present)
+            stack.callback(hold.release)
+            yield hold
+
+    @contextmanager
+    def claim(self, job: str, key: str, wait: float) -> Iterator[bool]:
+        with ExitStack() as stack:
+            with self._explained(self.root):
+                try:
+                    stack.enter_context(self._lock(f"{job}-{key[:3]}", wait))
+                    claimed = True
+                except Timeout:
+                    claimed = False
+            yield claimed
+
+    def users(self) -> list[str]:
+        found = []
+        with self._explained(self.root):
+            for path in self.root.glob("users/*/id"):
+                with suppress(FileNotFoundError):  # Erased meanwhile.
+                    found.append(path.read_bytes().decode(errors="replace"))
+        return sorted(found)
+
+    def due(self, job: str, by: datetime | None) -> dict[str, datetime]:
+        marks = {}
+        for path in self.root.glob(f"due/{job}/[0-9a-f]*"):
+            if (at := _marked(path)) and (by is None or at <= by):
+                marks[path.name] = at
+        return marks
+
+    def settings(self) -> dict[str, str]:
+        path = self.root / "store.json"
+        with self._explained(self.root):
+            try:
+                settings = {name: str(value) for name, value in json.loads(path.read_bytes()).items()}
+                schema.refuse_newer(int(settings["format"]))
+            except FileNotFoundError:
+                return {}
+            except (ValueError, KeyError, AttributeError) as error:
+                raise DamagedStoreError(
+                    f"{path} is damaged, and was left as it is. Restore it from a backup, or delete it: "
+                    "it holds no memories, and the next write makes it again."
+                ) from error
+        return settings
+
+    def update_settings(self, changes: Mapping[str, str], *, overwrite: bool) -> dict[str, str]:
+        with self._explained(self.root), self._lock("store", LOCK_SECONDS):
+            before = self.settings()
+            after = {**before, **changes} if overwrite else {**changes, **before}
+            after["format"] = str(schema.FORMAT)
+            if after != before:
+                draft = self.root / "store.json.new"
+                _write(draft, json.dumps({**after, "format": schema.FORMAT}, indent=2).encode())
+                draft.replace(self.root / "store.json")
+                _sync(self.root)
+        return after
+
+    def sweep(self) -> None:
+        """Finish removing what a killed process left half made or half erased."""
+        for path in self.root.glob("scratch/*"):
+            with self._explained(path), self._lock(path.name[:3], LOCK_SECONDS):
+                shutil.rmtree(path, ignore_errors=True)
+
+    def close(self) -> None:
+        self._open.discard()
+
+    def subfolder(self, *names: str) -> Path:
+        """Return a folder of the store, made so that only its owner can enter it."""
+        path = self.root.joinpath(*names)
+        if not path.is_dir():
+            if names:
+                self.subfolder(*names[:-1])
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return path
+
+    def _lock(self, name: str, wait: float) -> FileLock:
+        # Users share a fixed set of lock files, so that none has to be deleted while another process waits on it.
+        return FileLock(self.subfolder("locks") / name, timeout=wait, mode=0o600, poll_interval=0.002)
+
+    @contextmanager
+    def _explained(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except Timeout as error:
+            raise busy() from error
+        except (DBAPIError, sqlite3.Error, OSError) as error:
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            if getattr(cause, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
+                raise _damaged(path, str(cause)) from error
+            raise StorageError(
+                f"Could not use {path}: {cause}. Nothing was changed. Check the disk's free space and permissions."
+            ) from error
+
+
+class _Hold:
+    def __init__(self, backend: Embedded, key: str, *, locked: bool) -> None:
+        self._backend, self._key, self._locked = backend, key, locked
+        self._folder = backend.folder(key)
+        self._opened: _Open | None = None
+
+    def connect(self) -> Connection:
+        if self._opened is None:
+            self._opened = self._open()
+        return self._opened.connection
+
+    def _open(self) -> _Open:
+        path, pool = self._folder / RECORD, self._backend._open
+        if not (self._locked and self._folder.exists()):
+            pool.discard(self._key)
+            return pool.take(_NOBODY) or _Open(_empty(), None)
+        try:
+            inode = path.stat().st_ino
+        except FileNotFoundError:
+            raise _damaged(path, "the file is missing") from None
+        if opened := pool.take(self._key):
+            if opened.inode == inode:
+                return opened
+            opened.connection.close()  # Another process erased this user, and made them again.
+        return _Open(_connect(path), inode)
+
+    def create(self, user_id: str) -> Connection:
+        self.release()
+        if not self._folder.exists():
+            # Made aside and moved in whole, so a folder without a sound record always means damage.
+            draft = self._scratch()
+            draft.mkdir(mode=0o700)
+            _write(draft / "id", user_id.encode())
+            _write(draft / RECORD, b"")
+            _connect(draft / RECORD, new=True).close()
+            _sync(draft)
+            draft.rename(self._backend.subfolder("users") / self._key)
+            _sync(self._folder.parent)
+        return self.connect()
+
+    def explained(self) -> AbstractContextManager[None]:
+        return self._backend._explained(self._folder / RECORD)
+
+    def remove(self) -> None:
+        self.release()
+        self._backend._open.discard(self._key)
+        for mark in self._backend.root.glob(f"due/*/{self._key}"):
+            mark.unlink(missing_ok=True)
+        if self._locked and self._folder.exists():
+            doomed = self._folder.rename(self._scratch())
+            _sync(self._folder.parent)
+            with suppress(FileNotFoundError):
+                os.truncate(doomed / RECORD, 0)  # Its bytes would outlive the name while another process has it open.
+            shutil.rmtree(doomed)
+
+    def commit(self) -> None:
+        if self._opened:
+            self._opened.connection.commit()
+
+    def compact(self) -> None:
+        self.connect().exec_driver_sql("VACUUM")
+
+    def schedule(self, job: str, at: datetime | None, *, postpone: bool) -> None:
+        if at is None:
+            (self._backend.root / "due" / job / self._key).unlink(missing_ok=True)
+            return
+        mark = self._backend.subfolder("due", job) / self._key
+        if postpone or not (marked := _marked(mark)) or at < marked:
+            mark.touch(mode=0o600)
+            os.utime(mark, ns=(max(to_micros(at), 0) * 1000,) * 2)
+
+    def release(self) -> None:
+        if opened := self._opened:
+            self._opened = None
+            opened.connection.rollback()
+            self._backend._open.put(_NOBODY if opened.inode is None else self._key, opened)
+
+    def _scratch(self) -> Path:
+        path = self._backend.subfolder("scratch") / self._key
+        shutil.rmtree(path, ignore_errors=True)
+        return path
+
+
+def _connect(path: Path, *, new: bool = False) -> Connection:
+    _opening.uri = f"{path.as_uri()}?mode=rw"
+    with ExitStack() as failure:
+        connection = failure.enter_context(_engine.connect())
+        found = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
+        if not (found or new):
+            raise _damaged(path, "it is empty, or is not a record")
+        schema.refuse_newer(found)
+        # A write-ahead log would keep deleted text, and under our lock no reader needs one.
+        for pragma in ("journal_mode=TRUNCATE", "synchronous=FULL", "secure_delete=ON", "cache_size=-1000"):
+            connection.exec_driver_sql(f"PRAGMA {pragma}")
+        if found < schema.FORMAT:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            schema.upgrade(connection, found)
+            connection.exec_driver_sql(f"PRAGMA user_version={schema.FORMAT}")
+        connection.commit()
+        failure.pop_all()
+    return connection
+
+
+def _empty() -> Connection:
+    """Return the record of a user who does not exist, so that reading about them creates nothing."""
+    _opening.uri = "file::memory:"
+    connection = _engine.connect()
+    schema.upgrade(connection, 0)
+    connection.commit()
+    return connection
+
+
+def _damaged(path: Path, cause: str) -> DamagedStoreError:
+    return DamagedStoreError(
+        f"The record {path} is damaged ({cause}), and was left as it is. "
+        "Restore this user's folder from a backup; `agent-memory doctor` checks the other users."
+    )
+
+
+def _marked(path: Path) -> datetime | None:
+    try:
+        return from_micros(path.stat().st_mtime_ns // 1000)
+    except FileNotFoundError:
+        return None
+
+
+def _write(path: Path, data: bytes) -> None:
+    path.touch(mode=0o600)
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _sync(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

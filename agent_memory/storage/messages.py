@@ -1,0 +1,178 @@
+"""A user's messages in the record."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, bindparam, delete, func, insert, select, tuple_, update
+
+from agent_memory import clock
+from agent_memory.encoded import Encoded
+from agent_memory.records import Message, ToolCall
+from agent_memory.reports import Session
+from agent_memory.storage.codec import NOT_ENCODED, batches, encoding_columns, encoding_of, from_json, to_json
+from agent_memory.storage.head import Head
+from agent_memory.storage.schema import UNLEARNED, messages
+
+_c = messages.c
+COLUMNS = _c["seq", "id", "role", "content", "at", "session", "name", "tool_calls", "tool_call_id"]
+_MINE = _c.owner == bindparam("key")
+_BY_IDS = select(*COLUMNS).where(_MINE, _c.id.in_(bindparam("ids", expanding=True)))
+_DETAILS = select(_c.id, _c.detail).where(_MINE, _c.id.in_(bindparam("ids", expanding=True)))
+_UNEMBEDDED = select(_c.id).where(_MINE, _c.revision.is_(None)).order_by(_c.seq)
+_SINCE = (
+    select(*COLUMNS, _c.spans, _c.vectors).where(_MINE, _c.revision > bindparam("since")).order_by(_c.revision, _c.seq)
+)
+_EMBED = update(messages).where(_MINE, _c.id == bindparam("message"))
+
+
+def message_of(row: Row[*tuple[Any, ...]]) -> Message:
+    """Return the message in a row that starts with `COLUMNS`."""
+    _, message_id, role, content, at, session, name, calls, call_id = row[:9]
+    tool_calls = from_json(calls, tuple[ToolCall, ...]) if calls else ()
+    return Message(message_id, role, content, at, session, name, tool_calls, call_id)
+
+
+class Messages:
+    def __init__(self, head: Head) -> None:
+        self._head, self._db = head, head.connection
+        self._key = {"key": head.owner}
+
+    @property
+    def _mine(self) -> ColumnElement[bool]:
+        return _c.owner == self._head.owner
+
+    def append(
+        self, new: Sequence[Message], *, lane: str | None = None, learned: bool = False, in_episode: bool = False
+    ) -> None:
+        """Store messages whose ids are not in use. Their vectors come later."""
+        head, added_at = self._head, clock.now()
+        for batch in batches(new):
+            rows = [
+                {
+                    "owner": head.owner,
+                    "seq": seq,
+                    "id": message.id,
+                    "session": message.session,
+                    "role": message.role,
+                    "name": message.name,
+                    "at": message.at,
+                    "added_at": added_at,
+                    "lane": lane,
+                    "learned": learned,
+                    "in_episode": in_episode,
+                    "attempts": 0,
+                    "tool_call_id": message.tool_call_id,
+                    "tool_calls": to_json(message.tool_calls, tuple[ToolCall, ...]) if message.tool_calls else None,
+                    "content": message.content,
+                }
+                for seq, message in enumerate(batch, head.last_seq + 1)
+            ]
+            self._db.execute(insert(messages), rows)
+            head.last_seq += len(batch)
+            head.saw(min(message.at for message in batch))
+            head.next_revision()
+
+    def get(self, ids: Sequence[str]) -> dict[str, Message]:
+        return {row.id: message_of(row) for row in self._rows(ids)}
+
+    def seqs(self, ids: Sequence[str]) -> dict[str, int]:
+        return {row.id: row.seq for row in self._rows(ids)}
+
+    def _rows(self, ids: Sequence[str]) -> Iterator[Row[*tuple[Any, ...]]]:
+        for batch in batches(ids):
+            yield from self._db.execute(_BY_IDS, {**self._key, "ids": batch}).all()
+
+    def by_time(self, session: str | None, limit: int | None, before: Message | None) -> list[Message]:
+        """Return the last `limit` messages that come before one, oldest first."""
+        query = select(*COLUMNS).where(self._mine).order_by(_c.at.desc(), _c.seq.desc()).limit(limit)
+        if session is not None:
+            query = query.where(_c.session == session)
+        if before:
+            query = query.where(tuple_(_c.at, _c.seq) < (before.at, self.seqs([before.id])[before.id]))
+        return [message_of(row) for row in self._db.execute(query)][::-1]
+
+    def tail(self, session: str, after: int, limit: int, role: str | None = None) -> list[tuple[int, Message]]:
+        """Return a session's last `limit` messages past the seq `after`, with their seqs, oldest first."""
+        query = select(*COLUMNS).where(self._mine, _c.session == session, _c.seq > after)
+        if role:
+            query = query.where(_c.role == role)
+        rows = self._db.execute(query.order_by(_c.seq.desc()).limit(limit))
+        return [(row.seq, message_of(row)) for row in rows][::-1]
+
+    def exchange(self, message: Message) -> list[str]:
+        """Return the ids of the user's turn that a message belongs to, and of all that answered it."""
+        seq = self.seqs([message.id])[message.id]
+        session = (self._mine, _c.session == message.session)
+        turns = select(_c.seq).where(*session, _c.role == "user").limit(1)
+        start = self._db.scalar(turns.where(_c.seq <= seq).order_by(_c.seq.desc())) or seq
+        end = self._db.scalar(turns.where(_c.seq > seq).order_by(_c.seq)) or self._head.last_seq + 1
+        return self._ids(*session, _c.seq >= start, _c.seq < end, (_c.role != "system") | (_c.seq == seq))
+
+    def ids(self, *, session: str | None = None, up_to: datetime | None = None) -> list[str]:
+        return self._ids(
+            self._mine, *([] if session is None else [_c.session == session]), *([_c.at <= up_to] if up_to else [])
+        )
+
+    def _ids(self, *conditions: ColumnElement[bool]) -> list[str]:
+        return list(self._db.scalars(select(_c.id).where(*conditions).order_by(_c.seq)))
+
+    def sessions(self) -> list[Session]:
+        query = select(_c.session, func.count(), func.max(_c.at)).where(self._mine).group_by(_c.session)
+        return sorted((Session(*row) for row in self._db.execute(query)), key=lambda session: session.last_at)
+
+    def count(self) -> int:
+        return self._db.scalar(select(func.count()).where(self._mine)) or 0
+
+    def unlearned(self) -> tuple[int, int, tuple[str, ...]]:
+        """Return how many messages wait to be learned from, how many of those failed, and some of the errors."""
+        waiting = select(func.count()).where(self._mine, UNLEARNED)
+        errors = select(_c.error).where(self._mine, UNLEARNED, _c.attempts > 0, _c.error.is_not(None))
+        return (
+            self._db.scalar(waiting) or 0,
+            self._db.scalar(waiting.where(_c.attempts > 0)) or 0,
+            tuple(self._db.scalars(errors.distinct().limit(5))),
+        )
+
+    def oldest(self) -> datetime | None:
+        at: datetime | None = self._db.scalar(select(func.min(_c.at)).where(self._mine))
+        return at
+
+    def delete(self, ids: Sequence[str]) -> None:
+        for batch in batches(ids):
+            self._db.execute(delete(messages).where(self._mine, _c.id.in_(batch)))
+        if ids:
+            self._head.start_epoch()
+
+    def reopen_episode(self, ids: Sequence[str]) -> None:
+        for batch in batches(ids):
+            self._db.execute(update(messages).where(self._mine, _c.id.in_(batch)).values(in_episode=False))
+
+    def unembedded(self) -> list[str]:
+        return list(self._db.scalars(_UNEMBEDDED, self._key))
+
+    def set_vectors(self, encoded: Sequence[tuple[Message, Encoded]]) -> None:
+        """Store vectors, but not for a message that has gone, or that has them by now."""
+        now = self.get([message.id for message, _ in encoded])
+        if fresh := [(message, vectors) for message, vectors in encoded if _same_words(now.get(message.id), message)]:
+            revision = self._head.next_revision()
+            rows = [{**self._key, "message": m.id, "revision": revision, **encoding_columns(e)} for m, e in fresh]
+            self._db.execute(_EMBED.where(_c.revision.is_(None)), rows)
+
+    def clear_vectors(self) -> None:
+        self._db.execute(update(messages).where(self._mine).values(revision=None, **NOT_ENCODED))
+
+    def embedded_since(self, revision: int) -> Iterator[list[tuple[Message, Encoded]]]:
+        # Streaming costs PostgreSQL a cursor, which pays only on the first, whole read.
+        options = {} if revision else {"stream_results": True}
+        with self._db.execute(_SINCE, {**self._key, "since": revision}, execution_options=options) as result:
+            for rows in result.partitions(2000):
+                yield [(message_of(row), encoding_of(row)) for row in rows]
+
+    def details(self, ids: Sequence[str]) -> dict[str, bytes]:
+        found = (self._db.execute(_DETAILS, {**self._key, "ids": batch}).all() for batch in batches(ids))
+        return {message_id: detail for rows in found for message_id, detail in rows if detail}
+
+
+def _same_words(stored: Message | None, embedded: Message) -> bool:
+    return stored is not None and (stored.content, stored.name) == (embedded.content, embedded.name)

@@ -1,0 +1,126 @@
+"""One user's record, for the length of a hold on it."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+
+from sqlalchemy import Table, delete, insert, select
+
+from agent_memory.reports import Retrieval
+from agent_memory.storage import schema
+from agent_memory.storage.backend import Hold, digest
+from agent_memory.storage.codec import batches
+from agent_memory.storage.head import Head
+from agent_memory.storage.messages import Messages
+from agent_memory.storage.notes import Notes
+
+KEPT_RETRIEVALS = 200
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A session's running summary. `schema.summaries` explains the fields."""
+
+    session: str
+    floor: int = 0
+    through: int = 0
+    stale: bool = False
+    text: str = ""
+
+
+class Record:
+    """Changes are kept from `commit` on. A user who does not `exist` reads as empty, and cannot be written to."""
+
+    def __init__(self, hold: Hold, owner: str) -> None:
+        self.hold, self.owner = hold, owner
+        self.scheduled: dict[str, datetime] = {}
+        self._attach(Head(hold.connect(), owner))
+
+    def _attach(self, head: Head) -> None:
+        self.head, self.connection = head, head.connection
+        self.messages, self.notes = Messages(head), Notes(head)
+
+    @property
+    def exists(self) -> bool:
+        return self.head.exists
+
+    def create(self, user_id: str, embedder: str) -> None:
+        self._attach(Head(self.hold.create(user_id), self.owner))
+        self.head.create(user_id, embedder)
+
+    def commit(self) -> None:
+        self.head.save()
+        self.hold.commit()
+
+    def schedule(self, job: str, at: datetime) -> None:
+        """Ask for a background job to run at `at`, if it is not due sooner."""
+        self.hold.schedule(job, at, postpone=False)
+        self.scheduled[job] = min(at, self.scheduled.get(job, at))
+
+    def summary(self, session: str) -> Summary:
+        return next(iter(self.summaries(session=session)), Summary(session))
+
+    def summaries(self, **equal_to: object) -> list[Summary]:
+        query = select(*schema.summaries.c["session", "floor", "through", "stale", "text"])
+        return [Summary(*row) for row in self.connection.execute(query.filter_by(owner=self.owner, **equal_to))]
+
+    def put_summary(self, summary: Summary) -> None:
+        self.delete_summary(summary.session)
+        self.connection.execute(insert(schema.summaries), {"owner": self.owner, **asdict(summary)})
+
+    def delete_summary(self, session: str) -> None:
+        self.connection.execute(delete(schema.summaries).filter_by(owner=self.owner, session=session))
+        self.head.next_revision()
+
+    def bury(self, ids: Iterable[str]) -> None:
+        self.add_tombstones(digest(self.owner, memory_id) for memory_id in ids)
+
+    def buried(self, ids: Sequence[str]) -> set[str]:
+        """Return those of the ids that were forgotten."""
+        by_digest = {digest(self.owner, memory_id): memory_id for memory_id in ids}
+        query = select(column := schema.tombstones.c.digest).filter_by(owner=self.owner)
+        found = (self.connection.scalars(query.where(column.in_(batch))).all() for batch in batches(list(by_digest)))
+        return {by_digest[tombstone] for batch in found for tombstone in batch}
+
+    def tombstones(self) -> set[str]:
+        return self._values(schema.tombstones, "digest")
+
+    def add_tombstones(self, digests: Iterable[str]) -> None:
+        self._include(schema.tombstones, "digest", digests)
+
+    def indexed(self) -> set[str]:
+        return self._values(schema.indexed, "id")
+
+    def add_indexed(self, ids: Iterable[str]) -> None:
+        self._include(schema.indexed, "id", ids)
+
+    def remove_indexed(self, ids: Iterable[str]) -> None:
+        for batch in batches(list(ids)):
+            gone = delete(schema.indexed).filter_by(owner=self.owner).where(schema.indexed.c.id.in_(batch))
+            self.connection.execute(gone)
+
+    def retrievals(self) -> list[Retrieval]:
+        query = select(schema.retrievals).filter_by(owner=self.owner).order_by(schema.retrievals.c.at)
+        return [
+            Retrieval(row.at, row.operation, row.milliseconds, tuple(json.loads(row.hits)), row.tokens)
+            for row in self.connection.execute(query)
+        ]
+
+    def log_retrievals(self, new: Sequence[Retrieval]) -> None:
+        table = schema.retrievals
+        rows = [{**asdict(retrieval), "owner": self.owner, "hits": json.dumps(retrieval.hits)} for retrieval in new]
+        self.connection.execute(insert(table), rows)
+        newest_first = select(table.c.at).filter_by(owner=self.owner).order_by(table.c.at.desc())
+        if too_old := self.connection.scalar(newest_first.offset(KEPT_RETRIEVALS).limit(1)):
+            self.connection.execute(delete(table).filter_by(owner=self.owner).where(table.c.at <= too_old))
+
+    def clear_retrievals(self) -> None:
+        self.connection.execute(delete(schema.retrievals).filter_by(owner=self.owner))
+
+    def _values(self, table: Table, column: str) -> set[str]:
+        return set(self.connection.scalars(select(table.c[column]).filter_by(owner=self.owner)))
+
+    def _include(self, table: Table, column: str, values: Iterable[str]) -> None:
+        if new := set(values) - self._values(table, column):
+            self.connection.execute(insert(table), [{"owner": self.owner, column: value} for value in new])

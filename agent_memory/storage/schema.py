@@ -1,0 +1,195 @@
+"""The record's tables, the same in SQLite (a file per user) and PostgreSQL (shared, told apart by `owner`)."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Dialect,
+    Float,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    false,
+)
+
+from agent_memory.clock import from_micros, to_micros
+from agent_memory.errors import NewerStoreError
+
+
+class Time(TypeDecorator[datetime]):
+    """Microseconds since 1970 in UTC, which both databases order and compare alike."""
+
+    impl = BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
+        return None if value is None else to_micros(value)
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> datetime | None:
+        return None if value is None else from_micros(value)
+
+
+class _Utf8(TypeDecorator[str]):
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
+        return None if value is None else value.encode()
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else str(value, "utf-8")
+
+
+# PostgreSQL's text type cannot hold U+0000, and what users say can.
+Words = Text().with_variant(_Utf8(), "postgresql")
+
+metadata = MetaData()
+
+
+def _owner() -> Column[str]:
+    return Column("owner", Text, primary_key=True)
+
+
+def _encoding() -> list[Column[bytes]]:
+    """Null until the text is embedded. They come last so that SQLite reads the other columns without them."""
+    return [Column("spans", LargeBinary), Column("vectors", LargeBinary), Column("detail", LargeBinary)]
+
+
+heads = Table(
+    "heads",
+    metadata,
+    _owner(),
+    Column("user_id", Words, nullable=False),
+    Column("embedder", Text, nullable=False),
+    Column("timezone", Text),
+    Column("epoch", Text, nullable=False),  # Random; replaced when something is forgotten, so that caches start again.
+    Column("revision", BigInteger, nullable=False),  # Counts writes.
+    Column("notes_revision", BigInteger, nullable=False),  # The last write that changed a note.
+    Column("last_seq", BigInteger, nullable=False),
+    Column("index_stamp", Text, nullable=False),  # Replaced on every write to the vector collection.
+    Column("next_expiry", Time),  # No later than the first `expires_at`.
+    Column("oldest", Time),  # No later than the oldest message or note.
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    _owner(),
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),  # The order of arrival.
+    Column("id", Words, nullable=False),
+    Column("session", Words, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("name", Words),
+    Column("at", Time, nullable=False),
+    Column("added_at", Time, nullable=False),
+    Column("revision", BigInteger),  # The write that stored its vectors.
+    Column("lane", Text),  # Which model may learn from it unasked; null for none.
+    Column("learned", Boolean, nullable=False),
+    Column("in_episode", Boolean, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("retry_at", Time),
+    Column("error", Words),
+    Column("tool_call_id", Words),
+    Column("tool_calls", Words),
+    Column("content", Words, nullable=False),
+    *_encoding(),
+    Index("messages_by_id", "owner", "id", unique=True),
+    Index("messages_by_session", "owner", "session", "seq", "at"),
+    Index("messages_by_time", "owner", "at", "seq"),
+    Index("messages_by_revision", "owner", "revision", "seq"),
+)
+UNLEARNED = messages.c.learned == false()
+OUTSIDE_EPISODES = messages.c.in_episode == false()
+Index(
+    "messages_to_learn",
+    *messages.c["owner", "lane", "seq", "attempts"],
+    sqlite_where=UNLEARNED,
+    postgresql_where=UNLEARNED,
+)
+Index(
+    "messages_outside_episodes",
+    *messages.c["owner", "lane", "session", "seq"],
+    sqlite_where=OUTSIDE_EPISODES,
+    postgresql_where=OUTSIDE_EPISODES,
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    _owner(),
+    Column("id", Words, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("slot", Text, nullable=False),  # A digest of what its versions share: a fact's line, a procedure's name.
+    Column("digest", Text, nullable=False),  # Of its text, to find an exact repeat.
+    Column("revision", BigInteger, nullable=False),
+    Column("embedded", Boolean, nullable=False),
+    Column("fresh_at", Time, nullable=False),  # What a store's maximum age counts from.
+    Column("expires_at", Time),
+    Column("body", Words, nullable=False),  # The record, as JSON.
+    *_encoding(),
+    Index("notes_by_slot", "owner", "kind", "slot"),
+    Index("notes_by_digest", "owner", "kind", "digest"),
+    Index("notes_by_revision", "owner", "revision"),
+    Index("notes_to_embed", "owner", "embedded"),
+)
+
+summaries = Table(
+    "summaries",
+    metadata,
+    _owner(),
+    Column("session", Words, primary_key=True),
+    Column("floor", BigInteger, nullable=False),  # Messages up to this seq were cleared from short-term memory.
+    Column("through", BigInteger, nullable=False),  # The summary covers messages up to this seq.
+    Column("stale", Boolean, nullable=False),  # The buffer may have overflowed since.
+    Column("text", Words, nullable=False),
+)
+
+# Digests of forgotten ids, so that a replay or an import does not bring them back.
+tombstones = Table("tombstones", metadata, _owner(), Column("digest", Text, primary_key=True))
+
+# Every id that may be in the vector collection: LangChain's VectorStore has no way to list them.
+indexed = Table("indexed", metadata, _owner(), Column("id", Text, primary_key=True))
+
+retrievals = Table(
+    "retrievals",
+    metadata,
+    Column("owner", Text, nullable=False),
+    Column("at", Time, nullable=False),
+    Column("operation", Text, nullable=False),
+    Column("milliseconds", Float, nullable=False),
+    Column("tokens", Integer),
+    Column("hits", Words, nullable=False),
+    Index("retrievals_by_time", "owner", "at"),
+)
+
+MIGRATIONS: Sequence[Callable[[Connection], None]] = ()
+"""In order: the first takes a record from format 1 to format 2. A new record is made in the latest format."""
+
+FORMAT = 1 + len(MIGRATIONS)
+
+
+def refuse_newer(found: int) -> None:
+    if found > FORMAT:
+        raise NewerStoreError(
+            f"This store has format {found}, from a newer release; this one reads up to format {FORMAT}. "
+            "Nothing was changed. Upgrade agent-memory to open it."
+        )
+
+
+def upgrade(connection: Connection, found: int) -> None:
+    """Bring a record of format `found` (0 for none) to `FORMAT`, within the caller's transaction."""
+    refuse_newer(found)
+    if not found:
+        metadata.create_all(connection)
+        return
+    for migration in MIGRATIONS[found - 1 :]:
+        migration(connection)

@@ -1,0 +1,215 @@
+"""Where users' vector collections live: embedded Chroma, a Chroma server, or an app's own `VectorStore`."""
+
+import os
+import shutil
+import threading
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+from urllib.parse import urlsplit
+
+from langchain_core.embeddings import Embeddings
+
+from agent_memory.errors import ConfigurationError
+from agent_memory.storage.codec import batches
+from agent_memory.storage.pool import Pool
+
+if TYPE_CHECKING:
+    from langchain_core.vectorstores import VectorStore
+
+VectorStoreFactory: TypeAlias = Callable[[str, Embeddings], "VectorStore"]
+
+# Each embedded client holds about 11 descriptors, and macOS allows a process 256 by default.
+OPEN_CLIENTS = 12
+OPEN_COLLECTIONS = 256
+
+
+class Served(Embeddings):
+    """Hands a `VectorStore` the record's own vectors, which it has no other way to accept."""
+
+    def __init__(self, real: Embeddings) -> None:
+        self.real = real
+        self.queue: deque[list[float]] = deque()
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        return [self.queue.popleft() for _ in texts] if self.queue else self.real.embed_documents(texts)
+
+    def embed_query(self, text: str) -> list[float]:
+        return self.real.embed_query(text)
+
+
+@dataclass
+class Handle:
+    """An open collection, which held the entries `held` when the record's stamp was `stamp`."""
+
+    store: "VectorStore"
+    served: Served
+    close: Callable[[], None] = lambda: None
+    held: set[str] = field(default_factory=set)
+    stamp: str = ""
+
+
+class VectorStores(ABC):
+    disposable = False
+    """Whether a failure means damage, which dropping the collection mends, rather than an outage."""
+
+    def __init__(self) -> None:
+        self.pool: Pool[Handle] = Pool(OPEN_COLLECTIONS, lambda handle: handle.close())
+
+    def name(self, key: str) -> str:
+        return f"memories_{key}"
+
+    def prepare(self) -> bool:
+        """Do the slow imports, which need no lock, and say whether this process can use the collections."""
+        return True
+
+    @abstractmethod
+    def open(self, key: str, served: Served, recorded: set[str]) -> Handle:
+        """Open or make a collection. `recorded` has every id that the record ever sent to it."""
+
+    @abstractmethod
+    def drop(self, key: str, served: Served, recorded: set[str]) -> None: ...
+
+    def secure(self, key: str) -> None:  # noqa: B027
+        """Keep other accounts from reading what was written."""
+
+    def close(self) -> None:
+        self.pool.discard()
+
+
+def _chroma(client: Any, name: str, served: Served) -> Handle:
+    from langchain_chroma import Chroma
+
+    store = Chroma(name, served, client=client, collection_configuration={"hnsw": {"space": "cosine"}})
+    handle = Handle(store, served)
+    while page := store.get(include=[], limit=20_000, offset=len(handle.held))["ids"]:
+        handle.held.update(page)
+    return handle
+
+
+class EmbeddedChroma(VectorStores):
+    disposable = True
+    # Chroma shares one engine per path in a process, so a reopen works only if all `Memory` objects share clients.
+    _clients: Pool[Handle] = Pool(OPEN_CLIENTS, lambda handle: handle.close())
+    _starting = threading.Lock()
+    _used_by: int | None = None
+
+    def __init__(self, users: Path) -> None:
+        self.pool, self._users = self._clients, users
+
+    def name(self, key: str) -> str:
+        return str(self._users / key / "chroma")
+
+    def prepare(self) -> bool:
+        # Chroma hangs in the child of a process that has used it.
+        if EmbeddedChroma._used_by not in (None, os.getpid()):
+            return False
+        import langchain_chroma  # noqa: F401
+
+        return True
+
+    def open(self, key: str, served: Served, recorded: set[str]) -> Handle:
+        import chromadb
+
+        EmbeddedChroma._used_by = os.getpid()
+        path = self.name(key)
+        Path(path).mkdir(mode=0o700, exist_ok=True)
+        with self._starting:
+            try:
+                client: Any = chromadb.PersistentClient(path, chromadb.config.Settings(anonymized_telemetry=False))
+            except BaseException:
+                _forget_engine(path)
+                raise
+        try:
+            handle = _chroma(client, "memories", served)
+            self.secure(key)
+        except BaseException:
+            client.close()
+            raise
+        handle.close = client.close
+        return handle
+
+    def drop(self, key: str, served: Served, recorded: set[str]) -> None:
+        # Deleting entries would leave their text in Chroma's log and free pages.
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.name(key))
+
+    def secure(self, key: str) -> None:
+        for path in Path(self.name(key)).rglob("*"):
+            with suppress(FileNotFoundError):
+                path.chmod(0o700 if path.is_dir() else 0o600)
+
+    def close(self) -> None:
+        self.pool.discard(f"{self._users}{os.sep}")
+
+
+def _forget_engine(path: str) -> None:
+    """Chroma caches an engine before starting it, and would hand out one that failed to start for ever."""
+    from chromadb.api.shared_system_client import SharedSystemClient
+
+    SharedSystemClient._identifier_to_system.pop(path, None)
+    SharedSystemClient._identifier_to_refcount.pop(path, None)
+
+
+class ChromaServer(VectorStores):
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        self._url = urlsplit(url)
+        if self._url.scheme not in ("http", "https") or not self._url.hostname:
+            raise ConfigurationError("chroma_url must look like http://host:8000.")
+        self._clients: dict[int, Any] = {}
+
+    def prepare(self) -> bool:
+        import langchain_chroma  # noqa: F401
+
+        return True
+
+    def _client(self) -> Any:
+        import chromadb
+
+        if os.getpid() not in self._clients:
+            secure = self._url.scheme == "https"
+            self._clients[os.getpid()] = chromadb.HttpClient(
+                host=self._url.hostname or "",
+                port=self._url.port or (443 if secure else 80),
+                ssl=secure,
+                settings=chromadb.config.Settings(anonymized_telemetry=False),
+            )
+        return self._clients[os.getpid()]
+
+    def open(self, key: str, served: Served, recorded: set[str]) -> Handle:
+        return _chroma(self._client(), self.name(key), served)
+
+    def drop(self, key: str, served: Served, recorded: set[str]) -> None:
+        from chromadb.errors import NotFoundError
+
+        with suppress(NotFoundError):
+            self._client().delete_collection(self.name(key))
+
+    def close(self) -> None:
+        super().close()
+        if client := self._clients.pop(os.getpid(), None):
+            client.close()
+
+
+class FromFactory(VectorStores):
+    def __init__(self, factory: VectorStoreFactory) -> None:
+        super().__init__()
+        self._factory = factory
+
+    def open(self, key: str, served: Served, recorded: set[str]) -> Handle:
+        store = self._factory(self.name(key), served)
+        try:
+            held = {str(doc.id) for batch in batches(sorted(recorded)) for doc in store.get_by_ids(batch)}
+        except NotImplementedError:
+            held = set(recorded)
+        return Handle(store, served, held=held)
+
+    def drop(self, key: str, served: Served, recorded: set[str]) -> None:
+        handle = self.open(key, served, recorded)
+        for batch in batches(sorted(handle.held)):
+            handle.store.delete(list(batch))

@@ -1,0 +1,120 @@
+"""When each version of a fact was true. Dates decide, never the order of arrival."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from agent_memory.records import Fact, Mention, Procedure
+
+
+def new_id(kind: str) -> str:
+    return f"{kind}-{secrets.token_hex(8)}"
+
+
+@dataclass
+class _Run:
+    """Mentions of one text with no other version between them."""
+
+    text: str
+    mentions: list[Mention] = field(default_factory=list)
+    facts: list[Fact] = field(default_factory=list)
+    retracted_at: datetime | None = None
+
+
+def settle(line: Sequence[Fact]) -> list[Fact]:
+    """Return the versions of one matter, oldest first, with repeats merged and each closed by the next.
+
+    A fact is split when another version turns out to lie between two of its mentions.
+    """
+    runs = _runs(line)
+    taken: set[str] = set()
+    versions = [_merge(run, taken) for run in runs]
+    for place, successor in enumerate(versions[1:]):
+        fact = versions[place]
+        until = min(successor.at, fact.retracted_at or successor.at)
+        versions[place] = replace(fact, until=until, superseded_by=successor.id)
+    return versions
+
+
+def _runs(line: Sequence[Fact]) -> list[_Run]:
+    events: list[tuple[Fact, Mention | None, tuple[object, ...]]] = []
+    for fact in line:
+        events += [(fact, m, (m.at, False, m.said_at, fact.text, m.sources)) for m in fact.mentions]
+        if fact.retracted_at:
+            events.append((fact, None, (fact.retracted_at, True)))
+    runs: list[_Run] = []
+    latest: dict[str, _Run] = {}
+    for fact, mention, _ in sorted(events, key=lambda event: event[2]):
+        if mention is None:
+            if run := latest.get(fact.text):
+                run.retracted_at = run.retracted_at or fact.retracted_at
+            continue
+        if not runs or runs[-1].text != fact.text or runs[-1].retracted_at:
+            runs.append(_Run(fact.text))
+            latest[fact.text] = runs[-1]
+        runs[-1].mentions.append(mention)
+        runs[-1].facts.append(fact)
+    return runs
+
+
+def _merge(run: _Run, taken: set[str]) -> Fact:
+    facts = sorted({id(fact): fact for fact in run.facts}.values(), key=lambda fact: fact.learned_at)
+    first, last = facts[0], facts[-1]
+    fact_id = new_id("fact") if first.id in taken else first.id
+    taken.add(fact_id)
+    return replace(
+        last,
+        id=fact_id,
+        at=run.mentions[0].at,
+        learned_at=first.learned_at,
+        mentions=tuple(dict.fromkeys(run.mentions)),
+        sources=sources_of(run.mentions),
+        until=run.retracted_at,
+        retracted_at=run.retracted_at,
+        superseded_by=None,
+        key=next((fact.key for fact in facts if fact.key), None),
+        topic=next((fact.topic for fact in reversed(facts) if fact.topic), None),
+        pinned=any(fact.pinned for fact in facts),
+        standing=next((fact.standing for fact in reversed(facts) if fact.standing is not None), None),
+        situations=tuple(dict.fromkeys(s for fact in facts for s in fact.situations)),
+        entities=tuple(dict.fromkeys(e for fact in facts for e in fact.entities)),
+        relations=tuple(dict.fromkeys(r for fact in facts for r in fact.relations)),
+        metadata={name: value for fact in facts for name, value in fact.metadata.items()},
+    )
+
+
+def sources_of(mentions: Iterable[Mention]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(source for mention in mentions for source in mention.sources))
+
+
+def in_order(facts: Iterable[Fact]) -> list[Fact]:
+    return sorted(facts, key=lambda fact: (fact.at, fact.mentions[0].said_at, fact.text))
+
+
+def true_at(facts: Iterable[Fact], moment: datetime) -> list[Fact]:
+    return [fact for fact in facts if fact.at <= moment and (fact.until is None or moment < fact.until)]
+
+
+def current(facts: Sequence[Fact], now: datetime) -> list[Fact]:
+    """Return the facts that have not ended. One dated in the future waits only while an earlier version holds."""
+    standing = [fact for fact in facts if fact.until is None or (now < fact.until and fact.until != fact.at)]
+    waiting = {fact.superseded_by for fact in standing}
+    return [fact for fact in standing if fact.id not in waiting]
+
+
+def outdated_sources(facts: Sequence[Fact], now: datetime) -> dict[str, datetime]:
+    """Map each message behind an ended fact to when that ended, unless it also states the current version."""
+    still_true = {(fact.line, source) for fact in current(facts, now) for source in fact.sources}
+    return {
+        source: fact.until
+        for fact in facts
+        if fact.until and fact.until <= now
+        for source in fact.sources
+        if (fact.line, source) not in still_true
+    }
+
+
+def latest_versions(procedures: Iterable[Procedure]) -> list[Procedure]:
+    ordered = sorted(procedures, key=lambda procedure: procedure.version)
+    return list({procedure.name.casefold(): procedure for procedure in ordered}.values())
