@@ -1,0 +1,1 @@
+"""A conversation with memory: the summary buffer, the prompt and the chain."""

@@ -1,0 +1,149 @@
+"""LangChain's summary buffer, kept in the record."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from langchain_core.chat_history import BaseChatMessageHistory
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.prompts import PromptTemplate
+from pydantic import InstanceOf
+
+from agent_memory.chat import session as turns
+from agent_memory.chat.classic import ConversationSummaryBufferMemory
+from agent_memory.chat.prompt import SUMMARISE
+from agent_memory.chat.window import overflow, summary_budget
+from agent_memory.convert import to_langchain, to_messages
+from agent_memory.core import adding
+from agent_memory.core.space import Space
+from agent_memory.errors import ModelError
+from agent_memory.models import CHAT_LANE, describe_failure
+from agent_memory.records import Message, ShortTerm
+from agent_memory.tokens import clip, count_tokens
+
+# A long backlog, such as an import, is summarised from its end only: the rest is left to recall.
+BACKLOG_MESSAGES = 2000
+BACKLOG_CALLS = 8
+CALL_TOKENS = 3000
+LINE_TOKENS = 1000
+
+
+class _Recent(BaseChatMessageHistory):
+    def __init__(self, space: Space, session: str, limit: int) -> None:
+        self._space, self._session, self._limit = space, session, limit
+
+    @property
+    def messages(self) -> list[BaseMessage]:  # type: ignore[override]
+        return list(map(to_langchain, turns.short_term(self._space, self._session, self._limit).messages))
+
+    def add_messages(self, messages: Sequence[BaseMessage]) -> None:
+        adding.add(self._space, to_messages(messages, self._session), CHAT_LANE)
+        with self._space.transaction() as record:
+            if record.exists:
+                turns.mark_stale(record, self._session)
+
+    def clear(self) -> None:
+        turns.clear(self._space, self._session)
+
+
+class SummaryBuffer(ConversationSummaryBufferMemory):
+    """The limit is held when reading, and `prune` runs after the reply, so a failed summary loses nothing."""
+
+    space: InstanceOf[Space]
+    session: str
+
+    @classmethod
+    def of(cls, space: Space, session: str, llm: BaseChatModel, limit: int) -> Self:
+        return cls(
+            space=space,
+            session=session,
+            llm=llm,
+            max_token_limit=limit,
+            chat_memory=_Recent(space, session, limit),
+            prompt=PromptTemplate.from_template(SUMMARISE.format(words=max(5, summary_budget(limit) * 6 // 10))),
+            human_prefix="User",
+            ai_prefix="Assistant",
+            memory_key="chat_history",
+            return_messages=True,
+        )
+
+    def __getattribute__(self, name: str) -> Any:
+        # Any process may have summarised or forgotten since, so the inherited field cannot hold a copy.
+        if name == "moving_summary_buffer":
+            return turns.short_term(self.space, self.session, self.max_token_limit).summary
+        return super().__getattribute__(name)
+
+    def load_memory_variables(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        turn = inputs.get("turn")
+        buffer: ShortTerm = turn.buffer if turn else turns.short_term(self.space, self.session, self.max_token_limit)
+        summary = [SystemMessage(buffer.summary)] if buffer.summary else []
+        return {self.memory_key: [*summary, *map(to_langchain, buffer.messages)]}
+
+    def save_context(self, inputs: dict[str, Any], outputs: dict[str, str]) -> None:
+        if turn := inputs.get("turn"):
+            turns.finish(self.space, turn, outputs["answer"])
+        else:
+            said, answered = self._get_input_output(inputs, outputs)
+            self.chat_memory.add_user_message(said)
+            self.chat_memory.add_ai_message(answered)
+
+    def prune(self) -> None:
+        """Fold the oldest messages into the summary. They leave the buffer only once that is stored."""
+        with self.space.transaction() as record:
+            epoch, last_seq, summary = record.head.epoch, record.head.last_seq, record.summary(self.session)
+            backlog = record.messages.tail(self.session, summary.through, BACKLOG_MESSAGES)
+        count = overflow(summary.text, [message for _, message in backlog], self.max_token_limit)
+        for through, lines in reversed(list(_calls(backlog[:count]))):
+            folded = replace(summary, through=through, text=self._summarise(lines, summary.text))
+            with self.space.transaction() as record:
+                now = record.summary(self.session)
+                # Something was forgotten or cleared meanwhile, and may be in this summary.
+                if record.head.epoch != epoch or (now.floor, now.through) != (summary.floor, summary.through):
+                    return
+                record.put_summary(summary := replace(folded, stale=now.stale))
+        with self.space.transaction() as record:
+            now = record.summary(self.session)
+            if now.stale and record.head.epoch == epoch and not record.messages.tail(self.session, last_seq, 1):
+                record.put_summary(replace(now, stale=False))
+
+    def _summarise(self, lines: list[BaseMessage], so_far: str) -> str:
+        try:
+            text = self.predict_new_summary(lines, so_far).strip()
+        except Exception as error:
+            raise ModelError(f"{describe_failure(error)} The summary is delayed; no message was lost.") from error
+        if not text:
+            raise ModelError("The model returned an empty summary. The summary is delayed; no message was lost.")
+        return clip(text.encode(errors="replace").decode(), summary_budget(self.max_token_limit))
+
+    def clear(self) -> None:
+        """Start the session's short-term memory afresh. Its messages can still be recalled."""
+        self.chat_memory.clear()
+
+    async def aload_memory_variables(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        return await asyncio.to_thread(self.load_memory_variables, inputs)
+
+    async def asave_context(self, inputs: dict[str, Any], outputs: dict[str, str]) -> None:
+        await asyncio.to_thread(self.save_context, inputs, outputs)
+
+    async def aprune(self) -> None:
+        await asyncio.to_thread(self.prune)
+
+    async def aclear(self) -> None:
+        await asyncio.to_thread(self.clear)
+
+
+def _calls(backlog: Sequence[tuple[int, Message]]) -> Iterator[tuple[int, list[BaseMessage]]]:
+    """Yield, newest first, the lines of each call and the seq of the last message that it covers."""
+    waiting = [(seq, message) for seq, message in backlog if message.role != "system"]
+    for _ in range(BACKLOG_CALLS):
+        if not waiting:
+            return
+        through, lines, tokens = waiting[-1][0], list[BaseMessage](), 0
+        while waiting and tokens < CALL_TOKENS:
+            message = waiting.pop()[1]
+            text = clip(message.content, LINE_TOKENS)
+            lines.append(to_langchain(replace(message, content=text, tool_calls=())))
+            tokens += count_tokens(text) + 3
+        yield through, lines[::-1]

@@ -1,0 +1,47 @@
+"""The chain's retriever: the top-k memories, packed to the budget."""
+
+import asyncio
+
+from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
+from langchain_core.documents import Document
+from langchain_core.retrievers import BaseRetriever
+from pydantic import InstanceOf
+
+from agent_memory.chat.session import Turn
+from agent_memory.convert import to_document
+from agent_memory.core import search
+from agent_memory.core.space import Space
+from agent_memory.errors import AgentMemoryError
+from agent_memory.records import Context
+
+
+class Recalled(list[Document]):
+    """A document for each memory shown, and the context that shows them."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(map(to_document, context.hits))
+        self.context = context
+
+
+class ContextRetriever(BaseRetriever):
+    space: InstanceOf[Space]
+    k: int
+    max_tokens: int
+
+    def _get_relevant_documents(
+        self, query: str, *, run_manager: CallbackManagerForRetrieverRun, turn: Turn | None = None
+    ) -> list[Document]:
+        return self._recall(query, turn)
+
+    async def _aget_relevant_documents(
+        self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, turn: Turn | None = None
+    ) -> list[Document]:
+        return await asyncio.to_thread(self._recall, query, turn)
+
+    def _recall(self, query: str, turn: Turn | None) -> Recalled:
+        if turn is None:
+            return Recalled(search.context(self.space, search.question(query, None), self.max_tokens, self.k))
+        try:
+            return Recalled(search.context(self.space, turn.search(), self.max_tokens, self.k))
+        except AgentMemoryError as error:
+            raise error.but("Your message was stored. Send it again to retry.") from error

@@ -1,0 +1,104 @@
+"""A session's turns in the record: storing them, retrying them, and reading the buffer."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+
+from agent_memory import clock, limits
+from agent_memory.chat.window import FRAMING, window
+from agent_memory.core import adding
+from agent_memory.core.schedule import SUMMARY
+from agent_memory.core.search import Question
+from agent_memory.core.space import Space
+from agent_memory.errors import ConflictError
+from agent_memory.models import CHAT_LANE
+from agent_memory.records import Message, ShortTerm
+from agent_memory.storage.backend import digest
+from agent_memory.storage.record import Record, Summary
+from agent_memory.timeline import new_id
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A stored question, and the buffer before it. `answer` is set on the retry of a turn that was answered."""
+
+    question: Message
+    answer_id: str
+    buffer: ShortTerm
+    whole: frozenset[str]
+    """The messages that the model will see in full, and so need not be recalled."""
+    today: date
+    answer: Message | None = None
+
+    def search(self) -> Question:
+        text = self.question.content
+        half = limits.QUERY // 2 - 1
+        text = text if len(text) <= limits.QUERY else f"{text[:half]}\n{text[-half:]}"
+        return Question(text, recent=self.buffer.messages, exclude=self.whole)
+
+
+def begin(space: Space, session: str, text: str, message_id: str | None, limit: int) -> Turn:
+    """Put the user's message on disk, unless this is a retry."""
+    limits.text(text, "The message", limits.MESSAGE)
+    given = limits.optional_label(message_id, "The id")
+    question = Message(given or new_id("message"), "user", text, clock.now(), session)
+    with space.transaction(create=True) as record:
+        summary, recent = unsummarised(record, session, limit)
+        unanswered = recent and (recent[-1].role, recent[-1].content) == ("user", text)
+        if unanswered and not given:
+            question = recent[-1]
+        answer_id = f"reply-{digest(question.id)[:16]}"
+        known = record.messages.get([question.id, answer_id])
+        if record.buried([question.id, answer_id]):
+            if given:
+                raise ConflictError("That turn was forgotten, so it cannot be retried. Send it with a new id.")
+            answer_id = new_id("reply")
+        if unanswered and question.id not in known:
+            question = recent[-1]
+        elif question.id in known or answer_id not in known:
+            adding.append(record, [question], CHAT_LANE)
+    earlier = [message for message in recent if message.id not in (question.id, answer_id)]
+    buffer = window(summary.text, earlier, limit)
+    contents = {message.id: message.content for message in earlier}
+    whole = {message.id for message in buffer.messages if contents[message.id] == message.content}
+    today = clock.now().astimezone(record.head.zone).date()
+    return Turn(question, answer_id, buffer, frozenset({*whole, question.id, answer_id}), today, known.get(answer_id))
+
+
+def finish(space: Space, turn: Turn, text: str) -> None:
+    """Store the answer. Its vectors are made in the background, or by the next search."""
+    question = turn.question
+    # A model can emit half of a surrogate pair, which no database stores.
+    answer = Message(turn.answer_id, "assistant", text.encode(errors="replace").decode(), clock.now(), question.session)
+    with space.transaction() as record:
+        known = record.messages.get([question.id, answer.id])
+        # If the question was forgotten or erased while the model wrote, its answer must not bring it back.
+        if question.id in known and answer.id not in known:
+            adding.append(record, [answer], CHAT_LANE)
+            mark_stale(record, question.session)
+
+
+def mark_stale(record: Record, session: str) -> None:
+    if not (summary := record.summary(session)).stale:
+        record.put_summary(replace(summary, stale=True))
+    record.schedule(SUMMARY, clock.now())
+
+
+def unsummarised(record: Record, session: str, limit: int) -> tuple[Summary, list[Message]]:
+    """Return the summary, and as many of the messages after it as could fit in `limit` tokens."""
+    summary = record.summary(session)
+    recent = [message for _, message in record.messages.tail(session, summary.through, limit // FRAMING + 1)]
+    if len(recent) > limit // FRAMING and not any(message.role == "user" for message in recent):
+        recent = [message for _, message in record.messages.tail(session, summary.through, 1, role="user")] + recent
+    return summary, recent
+
+
+def short_term(space: Space, session: str, limit: int) -> ShortTerm:
+    with space.transaction() as record:
+        summary, recent = unsummarised(record, limits.label(session, "The session"), limit)
+    return window(summary.text, recent, limit)
+
+
+def clear(space: Space, session: str) -> None:
+    with space.transaction() as record:
+        if record.messages.tail(limits.label(session, "The session"), 0, 1):
+            record.put_summary(Summary(session, floor=record.head.last_seq, through=record.head.last_seq))

@@ -1,0 +1,107 @@
+"""A reply in pieces, through the chain's own buffer, retriever and prompt."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Generator
+from typing import TYPE_CHECKING, Any, Self
+
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.messages.ai import add_ai_message_chunks
+
+from agent_memory.chat.failures import RETRY, model_errors
+from agent_memory.errors import ModelError
+from agent_memory.records import Reply
+
+if TYPE_CHECKING:
+    from agent_memory.chat.chain import MemoryChain
+
+# What each provider's last chunk carries. Their clients end a stream without an error if the server just stops.
+_ENDINGS = {"openai": ("finish_reason", "status"), "anthropic": ("stop_reason",)}
+
+
+class _Streaming:
+    """One turn, from the stored question to the stored answer."""
+
+    def __init__(self, chain: "MemoryChain", inputs: dict[str, Any]) -> None:
+        self._chain, self._inputs = chain, chain.prep_inputs(inputs)
+        self.turn = self._inputs["turn"]
+        self._docs = chain.retriever.invoke(inputs["question"], turn=self.turn)
+        self.llm = chain.combine_docs_chain.llm
+        self.prompt = chain.combine_docs_chain.prompt(self._docs, self._inputs)
+        self.pieces: list[str] = []
+        self._chunks: list[AIMessage] = []
+
+    def take(self, chunk: AIMessage) -> str:
+        self._chunks.append(chunk)
+        if piece := str(chunk.text):
+            self.pieces.append(piece)
+        return piece
+
+    def finish(self) -> Reply:
+        message = AIMessage(self.turn.answer.content) if self.turn.answer else self._whole()
+        outputs = self._chain.outputs(self.turn, self._docs, message)
+        reply: Reply = self._chain.prep_outputs(self._inputs, outputs)["reply"]
+        return reply
+
+    def _whole(self) -> AIMessage:
+        chunks = [chunk for chunk in self._chunks if isinstance(chunk, AIMessageChunk)]
+        if not chunks:
+            return self._chunks[0] if self._chunks else AIMessage("")
+        whole = add_ai_message_chunks(*chunks)
+        endings = _ENDINGS.get(whole.response_metadata.get("model_provider", ""))
+        if endings and not any(whole.response_metadata.get(ending) for ending in endings):
+            raise ModelError(f"The reply was cut short: the model's stream stopped. {RETRY}", "".join(self.pieces))
+        return whole
+
+
+class Stream:
+    """An iterator over a reply's text. When it ends, the reply is stored and `reply` is set."""
+
+    def __init__(self, chain: "MemoryChain", inputs: dict[str, Any]) -> None:
+        self.reply: Reply | None = None
+        self._pieces = self._run(_Streaming(chain, inputs))
+
+    def _run(self, streaming: _Streaming) -> Generator[str]:
+        if not streaming.turn.answer:
+            with model_errors(streaming.pieces):
+                yield from filter(None, map(streaming.take, streaming.llm.stream(streaming.prompt)))
+        self.reply = streaming.finish()
+        if not streaming.pieces:
+            yield self.reply.text
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> str:
+        return next(self._pieces)
+
+    def close(self) -> None:
+        """Stop early. The user's message stays, unanswered."""
+        self._pieces.close()
+
+
+class AsyncStream:
+    """The async twin of `Stream`. The turn starts when the first piece is awaited."""
+
+    def __init__(self, chain: Callable[[], "MemoryChain"], inputs: dict[str, Any]) -> None:
+        self.reply: Reply | None = None
+        self._pieces = self._run(lambda: _Streaming(chain(), inputs))
+
+    async def _run(self, start: Callable[[], _Streaming]) -> AsyncGenerator[str]:
+        streaming = await asyncio.to_thread(start)
+        if not streaming.turn.answer:
+            with model_errors(streaming.pieces):
+                async for chunk in streaming.llm.astream(streaming.prompt):
+                    if piece := streaming.take(chunk):
+                        yield piece
+        self.reply = await asyncio.to_thread(streaming.finish)
+        if not streaming.pieces:
+            yield self.reply.text
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> str:
+        return await anext(self._pieces)
+
+    async def aclose(self) -> None:
+        await self._pieces.aclose()

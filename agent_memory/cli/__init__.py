@@ -1,0 +1,27 @@
+"""The `agent-memory` command. Its modules import the library inside their commands, so that `--help` is quick."""
+
+import importlib
+import os
+import sys
+import warnings
+
+from agent_memory.cli.output import fail
+from agent_memory.cli.shell import app
+from agent_memory.errors import AgentMemoryError
+
+# Importing a module registers its commands, which `--help` lists in this order.
+_COMMANDS = ("demo", "chat", "memories")
+
+
+def main() -> None:
+    for name in _COMMANDS:
+        importlib.import_module(f"{__name__}.{name}")
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app(prog_name="agent-memory")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again as it exits.
+        sys.exit(1)
+    except (AgentMemoryError, OSError) as error:
+        fail(str(error))
+        sys.exit(1)

@@ -1,0 +1,78 @@
+"""The `demo` command: the main job, in a store that is thrown away."""
+
+import signal
+import subprocess
+import sys
+import tempfile
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from agent_memory.cli import story
+from agent_memory.cli.output import heading, print_json, say
+from agent_memory.cli.shell import Json, Model, app
+
+if TYPE_CHECKING:
+    from agent_memory import User
+
+
+@app.command()
+def demo(
+    llm: Model = None,
+    embeddings: Annotated[str | None, typer.Option(help="The embedder; by default, the local one.")] = None,
+    serve: Annotated[bool, typer.Option("--serve", help="Then open the dashboard on the demo's data.")] = False,
+    port: Annotated[int, typer.Option(help="The dashboard's port.")] = 8765,
+    json: Json = False,
+) -> None:
+    """Watch an assistant remember Alex a month later. Needs no key, and leaves nothing behind."""
+    from agent_memory import Memory
+    from agent_memory.cli.memories import show_hits
+    from agent_memory.models import FROM_ENVIRONMENT
+    from agent_memory.testing import ScriptedChatModel
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that the folder is removed then too.
+    with tempfile.TemporaryDirectory(prefix="agent-memory-demo-") as folder:
+        if not json:
+            heading(f"{story.DAYS} days ago, Alex (who is made up) said")
+            say("\n".join(f"  {line}" for line in story.INTRODUCTION))
+            say(f"\nThen came {story.SMALL_TALK} unrelated messages. Nothing is pinned, and no model has read them.")
+        if status := subprocess.call([sys.executable, "-m", story.__name__, folder, embeddings or ""]):
+            raise typer.Exit(status)
+
+        options: dict[str, Any] = {"embeddings": embeddings, "background": False}
+        with Memory(folder, llm=llm or FROM_ENVIRONMENT, **options) as memory:
+            real = memory.can_chat
+        # With no key, a stand-in receives the prompt, and its answer is not shown.
+        with Memory(folder, llm=(llm or FROM_ENVIRONMENT) if real else ScriptedChatModel(), **options) as memory:
+            turns = [_ask(memory.user(story.USER), question, real=real) for question in story.QUESTIONS]
+        if json:
+            print_json(turns)
+        for turn in () if json else turns:
+            heading(f"Today, in a new process, Alex asks: {turn['question']}")
+            context = turn["context"]
+            say(f"Recalled {len(context.hits)} memories in {context.tokens} tokens. The first:\n")
+            show_hits(sorted(context.hits, key=lambda hit: (not hit.standing, -hit.score))[:5], ids=False)
+            heading("The prompt")
+            say("\n".join(f"[{message['role']}]\n{message['content']}" for message in turn["prompt"]))
+            heading("The answer")
+            say(turn["answer"] or "Set OPENAI_API_KEY or OPENROUTER_API_KEY to see the model's answer.")
+        if serve:
+            from agent_memory.cli.serve import serve_demo
+
+            with Memory(folder, llm=llm or FROM_ENVIRONMENT, embeddings=embeddings) as memory:
+                serve_demo(memory, story.USER, port)
+
+
+def _ask(alex: "User", question: str, *, real: bool) -> dict[str, Any]:
+    from langchain_core.callbacks import BaseCallbackHandler
+
+    prompt: list[dict[str, str]] = []
+
+    class Watch(BaseCallbackHandler):
+        def on_chat_model_start(self, serialized: Any, messages: Any, **details: Any) -> None:
+            prompt.extend({"role": message.type, "content": message.text} for message in messages[0])
+
+    reply = alex.chain("today").invoke({"question": question}, {"callbacks": [Watch()]})["reply"]
+    if not real:
+        alex.forget(reply.id)
+    return {"question": question, "context": reply.context, "prompt": prompt, "answer": reply.text if real else None}

@@ -1,0 +1,1 @@
+"""What can be done to one user's memory without a language model."""

@@ -1,0 +1,80 @@
+"""Forgetting a memory, a session or a whole user."""
+
+from collections.abc import Sequence
+
+from agent_memory import limits, timeline
+from agent_memory.core import removal
+from agent_memory.core.space import Space
+from agent_memory.errors import DamagedStoreError, NotFoundError
+from agent_memory.records import Fact, Procedure
+from agent_memory.reports import Removal
+from agent_memory.storage.codec import Stored
+from agent_memory.storage.record import Record
+
+
+def forget(space: Space, memory_id: str, *, dry_run: bool) -> Removal:
+    limits.label(memory_id, "The id")
+    with space.transaction() as record:
+        if note := record.notes.get([memory_id]).get(memory_id):
+            versions = _with_earlier_versions(record, note)
+            sources = [source for v in versions if isinstance(v, Fact | Procedure) for source in v.sources]
+            said = record.messages.get(sources).values()
+            messages = list(dict.fromkeys(m for message in said for m in record.messages.exchange(message)))
+            plan = removal.plan(record, messages, {version.id for version in versions}, keep_orphans=True)
+        elif record.messages.get([memory_id]):
+            plan = removal.plan(record, [memory_id], ())
+        elif record.buried([memory_id]):
+            return Removal(dry_run=dry_run)
+        else:
+            raise NotFoundError("This user has no memory with that id. Nothing was removed.")
+        return _finish(space, record, plan, dry_run=dry_run)
+
+
+def forget_session(space: Space, session: str, *, dry_run: bool) -> Removal:
+    limits.label(session, "The session")
+    with space.transaction() as record:
+        if not (messages := record.messages.ids(session=session)):
+            return Removal(dry_run=dry_run)
+        return _finish(space, record, removal.plan(record, messages, ()), dry_run=dry_run)
+
+
+def _with_earlier_versions(record: Record, note: Stored) -> Sequence[Stored]:
+    if isinstance(note, Fact):
+        line = timeline.in_order(record.notes.in_slot(Fact, note.line))
+        return line[: line.index(note) + 1]
+    if isinstance(note, Procedure):
+        return [p for p in record.notes.in_slot(Procedure, note.name.casefold()) if p.version <= note.version]
+    return [note]
+
+
+def _finish(space: Space, record: Record, plan: removal.Plan, *, dry_run: bool) -> Removal:
+    if not dry_run:
+        space.collection(record).drop()
+        record.bury([*plan.messages, *(note.id for note in plan.notes)])
+        record.head.start_epoch()
+        removal.carry_out(record, plan)
+        space.store.mirrors.discard(space.key)
+    return plan.report(dry_run=dry_run)
+
+
+def erase(space: Space, *, dry_run: bool) -> Removal:
+    """Remove the user. A damaged record is removed too, though what it held cannot be listed."""
+    store = space.store
+    with store.turn(space.key), store.backend.hold(space.key, create=False) as hold:
+        plan, record = removal.Plan([]), None
+        try:
+            with hold.explained():
+                record = Record(hold, space.key)
+                summaries = [summary for summary in record.summaries() if summary.text]
+                plan = removal.Plan(record.messages.ids(), record.notes.everything(), summaries=summaries)
+        except DamagedStoreError:
+            if dry_run:
+                raise
+            record = None
+        if not dry_run:
+            if record and record.exists:
+                space.collection(record).drop()
+            store.vector_stores.pool.discard(store.vector_stores.name(space.key))
+            store.mirrors.discard(space.key)
+            hold.remove()
+    return plan.report(dry_run=dry_run)

@@ -1,0 +1,91 @@
+"""Plain reads of a user's record."""
+
+from datetime import datetime
+
+from agent_memory import clock, limits, timeline
+from agent_memory.core.facts import find
+from agent_memory.core.space import Space
+from agent_memory.core.upkeep import save_retrievals
+from agent_memory.errors import NotFoundError
+from agent_memory.records import Episode, Fact, Item, Knowledge, Message, Note, Procedure
+from agent_memory.reports import Retrieval, Status
+
+_MOST_ROWS = 2**31 - 1
+
+
+def messages(space: Space, session: str | None, limit: int | None, before: str | None) -> list[Message]:
+    limits.optional_label(session, "The session")
+    if limit is not None:
+        limits.count(limit, "limit", _MOST_ROWS)
+    with space.transaction() as record:
+        mark = None
+        if before is not None and not (mark := record.messages.get([limits.label(before, "`before`")]).get(before)):
+            raise NotFoundError("`before` is not the id of one of this user's messages.")
+        return record.messages.by_time(session, limit, mark)
+
+
+def facts(space: Space, as_of: datetime | str | None) -> list[Fact]:
+    moment = None if as_of is None else limits.utc(as_of, "as_of")
+    with space.transaction() as record:
+        every = record.notes.all(Fact)
+    return timeline.in_order(timeline.true_at(every, moment) if moment else timeline.current(every, clock.now()))
+
+
+def history(space: Space, fact_id: str) -> list[Fact]:
+    with space.transaction() as record:
+        return timeline.in_order(record.notes.in_slot(Fact, find(record, fact_id).line))
+
+
+def knowledge(space: Space, topic: str | None) -> list[Knowledge]:
+    limits.optional_label(topic, "The topic")
+    with space.transaction() as record:
+        found = record.notes.all(Knowledge) if topic is None else record.notes.in_slot(Knowledge, topic)
+    return sorted(found, key=lambda text: (text.at, text.id))
+
+
+def procedures(space: Space) -> list[Procedure]:
+    with space.transaction() as record:
+        return sorted(timeline.latest_versions(record.notes.all(Procedure)), key=lambda p: p.name.casefold())
+
+
+def episodes(space: Space, since: datetime | str | None, until: datetime | str | None) -> list[Episode]:
+    start = None if since is None else limits.utc(since, "since")
+    end = None if until is None else limits.utc(until, "until")
+    with space.transaction() as record:
+        every = record.notes.all(Episode)
+    within = [e for e in every if (start is None or e.ended_at >= start) and (end is None or e.at < end)]
+    return sorted(within, key=lambda episode: (episode.at, episode.id))
+
+
+def get(space: Space, memory_id: str) -> Message | Note:
+    ids = [limits.label(memory_id, "The id")]
+    with space.transaction() as record:
+        found = record.notes.get(ids).get(memory_id) or record.messages.get(ids).get(memory_id)
+    if found is None or isinstance(found, Item):
+        raise NotFoundError("This user has no memory with that id.")
+    return found
+
+
+def status(space: Space) -> Status:
+    with space.transaction() as record:
+        counts, head = record.notes.counts(), record.head
+        pending, failed, errors = record.messages.unlearned()
+        return Status(
+            revision=f"{head.epoch}.{head.revision}",
+            messages=record.messages.count(),
+            facts=counts["fact"],
+            knowledge=counts["knowledge"],
+            procedures=counts["procedure"],
+            episodes=counts["episode"],
+            items=counts["item"],
+            pending=pending,
+            failed=failed,
+            errors=errors,
+            timezone=head.timezone,
+        )
+
+
+def retrievals(space: Space) -> list[Retrieval]:
+    with space.transaction() as record:
+        save_retrievals(space, record)
+        return record.retrievals()

@@ -1,0 +1,140 @@
+"""Taking memories out of a record, with all that was derived from them."""
+
+import logging
+from collections.abc import Collection as Ids
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from agent_memory import clock, timeline
+from agent_memory.core.schedule import EPISODES, INDEX, SUMMARY
+from agent_memory.errors import StorageError
+from agent_memory.records import Episode, Fact, Procedure
+from agent_memory.reports import Removal
+from agent_memory.storage.codec import Stored
+from agent_memory.storage.collection import Collection
+from agent_memory.storage.record import Record, Summary
+
+log = logging.getLogger("agent_memory")
+
+# Removing messages makes every process read the user again, so those about to expire go with the first.
+PURGE_AHEAD = 0.001
+
+
+@dataclass
+class Plan:
+    messages: list[str]
+    notes: list[Stored] = field(default_factory=list)
+    rewritten: list[Stored] = field(default_factory=list)
+    summaries: list[Summary] = field(default_factory=list)
+
+    def report(self, *, dry_run: bool) -> Removal:
+        def ids(kind: str) -> tuple[str, ...]:
+            return tuple(note.id for note in self.notes if note.kind == kind)
+
+        return Removal(
+            messages=tuple(self.messages),
+            facts=ids("fact"),
+            knowledge=ids("knowledge"),
+            procedures=ids("procedure"),
+            episodes=ids("episode"),
+            items=ids("item"),
+            summaries=tuple(summary.session for summary in self.summaries),
+            dry_run=dry_run,
+        )
+
+
+def plan(record: Record, messages: Sequence[str], notes: Ids[str], *, keep_orphans: bool = False) -> Plan:
+    """Work out what goes with these messages and notes, and what must be rewritten without them."""
+    gone = set(messages)
+    result = Plan(list(messages))
+    kept: list[Stored] = []
+    for note in record.notes.everything():
+        doomed = note.id in notes or _falls_with(note, gone, keep_orphans=keep_orphans)
+        (result.notes if doomed else kept).append(note)
+    removed = {note.id for note in result.notes}
+    result.rewritten = [after for note in kept if (after := _without(note, gone, removed)) is not note]
+
+    seqs, first = record.messages.seqs(messages), dict[str, int]()
+    for message in record.messages.get(messages).values():
+        first[message.session] = min(seqs[message.id], first.get(message.session, seqs[message.id]))
+    result.summaries = [s for s in record.summaries() if s.text and first.get(s.session, s.through + 1) <= s.through]
+    return result
+
+
+def _falls_with(note: Stored, messages: set[str], *, keep_orphans: bool) -> bool:
+    if isinstance(note, Episode):
+        return not messages.isdisjoint(note.sources)
+    if keep_orphans or not isinstance(note, Fact | Procedure) or not note.sources:
+        return False
+    stated_by_app = isinstance(note, Fact) and not all(mention.sources for mention in note.mentions)
+    return messages.issuperset(note.sources) and not stated_by_app
+
+
+def _without(note: Stored, messages: set[str], notes: set[str]) -> Stored:
+    def remaining(sources: Iterable[str]) -> tuple[str, ...]:
+        return tuple(source for source in sources if source not in messages)
+
+    if isinstance(note, Procedure) and not messages.isdisjoint(note.sources):
+        return replace(note, sources=remaining(note.sources))
+    if isinstance(note, Fact) and not messages.isdisjoint(note.sources):
+        left = [m for m in note.mentions if not m.sources or remaining(m.sources)] or [note.mentions[-1]]
+        left[0] = replace(left[0], at=note.at)  # The fact keeps its start, whichever mention gave it.
+        mentions = tuple(replace(mention, sources=remaining(mention.sources)) for mention in left)
+        note = replace(note, mentions=mentions, sources=timeline.sources_of(mentions))
+    if isinstance(note, Fact) and note.superseded_by in notes:
+        # Losing its successor does not make an old fact true again.
+        note = replace(note, superseded_by=None, retracted_at=note.until)
+    return note
+
+
+def carry_out(record: Record, removal: Plan) -> None:
+    """Apply a plan and commit. The caller drops the collection first, so a crash between leaves nothing behind."""
+    now = clock.now()
+    record.messages.delete(removal.messages)
+    record.notes.delete([note.id for note in removal.notes])
+    record.notes.put(removal.rewritten)
+    gone = set(removal.messages)
+    for episode in removal.notes:
+        if isinstance(episode, Episode) and not gone.isdisjoint(episode.sources):
+            record.messages.reopen_episode(episode.sources)
+            record.schedule(EPISODES, now)
+    for summary in removal.summaries:
+        record.put_summary(Summary(summary.session, summary.floor, summary.floor, stale=True))
+        record.schedule(SUMMARY, now)
+    for summary in record.summaries() if gone else ():
+        if not record.messages.tail(summary.session, 0, 1):
+            record.delete_summary(summary.session)
+    record.clear_retrievals()
+    oldest_note, record.head.next_expiry = record.notes.earliest()
+    record.head.oldest = min(filter(None, (oldest_note, record.messages.oldest())), default=None)
+    record.schedule(INDEX, now)
+    record.commit()
+    try:
+        record.hold.compact()
+    except Exception as error:
+        # Deleted rows were overwritten already, and a full disk must not make a removal look undone.
+        log.warning("Could not give back the space of removed memories (%s).", type(error).__name__)
+
+
+def next_purge(record: Record, max_age: timedelta | None) -> datetime | None:
+    head = record.head
+    return min(
+        filter(None, (head.next_expiry, head.oldest + max_age if head.oldest and max_age else None)), default=None
+    )
+
+
+def purge(record: Record, collection: Collection, max_age: timedelta | None) -> None:
+    """Remove what has expired. Every transaction starts with this, so no read has to filter."""
+    now = clock.now()
+    if not (due := next_purge(record, max_age)) or now < due:
+        return
+    cutoff = now - max_age * (1 - PURGE_AHEAD) if max_age else None
+    messages = record.messages.ids(up_to=cutoff) if cutoff else []
+    removal = plan(record, messages, record.notes.expired(now, cutoff), keep_orphans=True)
+    try:
+        if removal.notes:
+            collection.drop()
+    except StorageError:
+        log.warning("The vector collection is out of reach; its expired entries will be removed when it is back.")
+    carry_out(record, removal)

@@ -1,0 +1,157 @@
+"""Running a search: the record, the vector collection and the ranking, brought together."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, TypeVar, get_args
+
+from agent_memory import clock, limits
+from agent_memory.core import vectors
+from agent_memory.core.schedule import INDEX, RETRIEVALS, SHORTLY, VECTORS
+from agent_memory.core.space import Space
+from agent_memory.errors import AgentMemoryError, EmbeddingError, InvalidInputError, StorageError
+from agent_memory.recall.encoding import Query
+from agent_memory.recall.index import Index
+from agent_memory.recall.mirror import Mirror
+from agent_memory.recall.scope import Scope
+from agent_memory.records import Context, Hit, Kind, Message
+from agent_memory.reports import Retrieval
+from agent_memory.storage.record import KEPT_RETRIEVALS, Record
+
+log = logging.getLogger("agent_memory")
+T = TypeVar("T", list[Hit], Context)
+
+NEAREST_NOTES = 100
+
+
+@dataclass(frozen=True)
+class Question:
+    """`recent` holds the turns that the model sees anyway: they inform the search, and are left out of it."""
+
+    text: str
+    now: datetime | None = None
+    kinds: frozenset[Kind] | None = None
+    topic: str | None = None
+    recent: Sequence[Message] = ()
+    exclude: frozenset[str] = frozenset()
+
+
+def question(text: str, now: datetime | None, kinds: Iterable[str] | None = None, topic: str | None = None) -> Question:
+    """Check what a caller asked."""
+    chosen = None
+    if kinds is not None:
+        given = list(kinds) if isinstance(kinds, Iterable) and not isinstance(kinds, str) else [kinds]
+        if not all(kind in get_args(Kind) for kind in given):
+            raise InvalidInputError(f"kinds may hold only: {', '.join(get_args(Kind))}.")
+        chosen = frozenset(kind for kind in get_args(Kind) if kind in given)
+    return Question(
+        limits.text(text, "The query", limits.QUERY, blank=True),
+        None if now is None else limits.moment(now, "`now`"),
+        chosen,
+        limits.optional_label(topic, "The topic"),
+    )
+
+
+def recall(space: Space, asked: Question, k: int) -> list[Hit]:
+    return _search(space, asked, "recall", k, lambda index, query, scope: index.search(query, scope, k))
+
+
+def context(space: Space, asked: Question, max_tokens: int, k: int | None = None) -> Context:
+    return _search(space, asked, "context", k or 0, lambda index, q, scope: index.context(q, scope, max_tokens, k))
+
+
+def quietly(space: Space, asked: Question, k: int) -> list[Hit]:
+    """Recall for the library's own use, which the log of retrievals leaves out."""
+    return _search(space, asked, None, k, lambda index, query, scope: index.search(query, scope, k))
+
+
+def _search(
+    space: Space,
+    asked: Question,
+    operation: Literal["recall", "context"] | None,
+    k: int,
+    rank: Callable[[Index, Query, Scope], T],
+) -> T:
+    started = time.perf_counter()
+    try:
+        query = space.store.query(asked.text, asked.recent)
+    except EmbeddingError as error:
+        raise EmbeddingError(f"{error} The query could not be embedded, so nothing was searched.") from error
+    tried_embedding = False
+    while True:
+        with space.transaction() as record, space.mirror(record) as mirror:
+            if _all_embedded(record, mirror) or tried_embedding:
+                mirror.read_messages(record)
+                mirror.read_notes(record)
+                result = rank(mirror.index, query, _scope(space, record, mirror, asked, query, k))
+                if operation and record.exists:
+                    _note_retrieval(record, mirror, operation, result, started)
+                return result
+        _catch_up(space)
+        tried_embedding = True
+
+
+def _all_embedded(record: Record, mirror: Mirror) -> bool:
+    if mirror.embedded_at != record.head.revision and not (record.messages.unembedded() or record.notes.unembedded()):
+        mirror.embedded_at = record.head.revision
+    return mirror.embedded_at == record.head.revision
+
+
+def _catch_up(space: Space) -> None:
+    """Embed what a failure or a reply left without vectors. A bulk add under way is not waited for."""
+    try:
+        with space.claim(VECTORS, wait=0.25) as claimed:
+            if claimed:
+                vectors.embed_missing(space)
+    except AgentMemoryError as error:
+        log.warning("Some memories have no vectors yet, and are not searched (%s).", type(error).__name__)
+
+
+def _scope(space: Space, record: Record, mirror: Mirror, asked: Question, query: Query, k: int) -> Scope:
+    now = asked.now or clock.now()
+    zone = record.head.zone if record.head.timezone else now.tzinfo
+
+    def details(ids: Sequence[str]) -> dict[str, bytes]:
+        notes = [memory_id for memory_id in ids if mirror.is_note(memory_id)]
+        messages = [memory_id for memory_id in ids if not mirror.is_note(memory_id)]
+        return record.messages.details(messages) | (record.notes.details(notes) if notes else {})
+
+    return Scope(
+        now=now.astimezone(zone),
+        kinds=asked.kinds,
+        topic=asked.topic,
+        exclude=asked.exclude | mirror.expired_by(now),
+        outdated=mirror.outdated,
+        nearest=_nearest(space, record, mirror, asked, query, max(NEAREST_NOTES, 2 * k)),
+        details=details,
+    )
+
+
+def _nearest(space: Space, record: Record, mirror: Mirror, asked: Question, query: Query, k: int) -> set[str]:
+    if not mirror.entries:
+        return set()
+    if asked.topic is not None or asked.kinds is not None:
+        # The collection's nearest could all be of other kinds, and its filters take many times as long as a scan.
+        return mirror.nearest_of(query.vector, k, asked.kinds, asked.topic)
+    try:
+        found, held = space.collection(record).search(query.vector, k)
+    except StorageError:
+        log.warning("The vector collection failed, so this search used the record's own vectors.")
+        found, held = [], set()
+    nearest, behind = mirror.nearest(query.vector, k, found, held)
+    if behind:
+        record.scheduled[INDEX] = clock.now() + SHORTLY
+    return nearest
+
+
+def _note_retrieval(
+    record: Record, mirror: Mirror, operation: Literal["recall", "context"], result: list[Hit] | Context, started: float
+) -> None:
+    hits, tokens = (result.hits, result.tokens) if isinstance(result, Context) else (result, None)
+    now, milliseconds = clock.now(), 1000 * (time.perf_counter() - started)
+    mirror.retrievals.append(Retrieval(now, operation, milliseconds, tuple(hit.id for hit in hits[:100]), tokens))
+    del mirror.retrievals[:-KEPT_RETRIEVALS]
+    # Only this process is told, so that a search writes nothing.
+    record.scheduled[RETRIEVALS] = now + SHORTLY

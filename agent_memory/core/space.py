@@ -1,0 +1,83 @@
+"""One user's part of a store, and the way in to their record."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+
+from agent_memory import clock
+from agent_memory.core import removal
+from agent_memory.core.schedule import INDEX, PURGE, VECTORS
+from agent_memory.core.store import Store
+from agent_memory.recall.mirror import Mirror
+from agent_memory.storage.backend import LOCK_SECONDS
+from agent_memory.storage.collection import Collection
+from agent_memory.storage.record import Record
+
+
+@dataclass(frozen=True)
+class Space:
+    """It holds nothing open. Background jobs know only the `key`, so they cannot bring back an erased user."""
+
+    store: Store
+    key: str
+    user_id: str | None = None
+
+    @contextmanager
+    def transaction(self, *, create: bool = False) -> Iterator[Record]:
+        """Have the record to ourselves, with nothing expired in it, and commit at the end.
+
+        It does not nest, and nothing slow, such as a model call, belongs inside. Without `create`, check
+        `record.exists` before writing.
+        """
+        store = self.store
+        with store.turn(self.key), store.backend.hold(self.key, create=create) as hold:
+            record = Record(hold, self.key)
+            if record.exists:
+                self._follow_embedder(record)
+                removal.purge(record, self.collection(record), store.max_age)
+            else:
+                store.mirrors.discard(self.key)
+                if create and self.user_id is not None:
+                    store.confirm_embedder()
+                    record.create(self.user_id, store.embedder)
+            revision = record.head.revision
+            yield record
+            if record.head.revision != revision and (due := self.next_purge(record)):
+                record.schedule(PURGE, due)
+            record.commit()
+        store.on_use(self.key, record.scheduled)
+
+    def claim(self, job: str, wait: float = LOCK_SECONDS) -> AbstractContextManager[bool]:
+        """Be the only one, in any process, who runs `job` for this user. Take it outside a transaction."""
+        return self.store.backend.claim(job, self.key, wait)
+
+    def next_purge(self, record: Record) -> datetime | None:
+        # A process that was not given the store's maximum age still leaves the mark for one that was.
+        return removal.next_purge(record, self.store.max_age or self.store.recorded_max_age())
+
+    def collection(self, record: Record) -> Collection:
+        return Collection(self.store.vector_stores, record, self.store.embeddings)
+
+    @contextmanager
+    def mirror(self, record: Record) -> Iterator[Mirror]:
+        """Borrow the mirror within a transaction. After an error it may be half updated, so it is let go."""
+        mirror = self.store.mirrors.take(self.key)
+        if mirror is None or not mirror.follows(record):
+            mirror = Mirror(record.head.epoch)
+        yield mirror
+        if record.exists:
+            self.store.mirrors.put(self.key, mirror)
+
+    def _follow_embedder(self, record: Record) -> None:
+        """Drop vectors made before the store switched embedders. The text stays, so a reindex can stop anywhere."""
+        if record.head.embedder != self.store.embedder:
+            self.store.confirm_embedder()
+            self.collection(record).drop()
+            record.messages.clear_vectors()
+            record.notes.clear_vectors()
+            record.head.embedder = self.store.embedder
+            record.head.start_epoch()
+            record.schedule(VECTORS, clock.now())
+            record.schedule(INDEX, clock.now())
+            record.commit()

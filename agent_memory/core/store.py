@@ -1,0 +1,172 @@
+"""A whole store: its backend, its embedder, and the users that this process has open."""
+
+import os
+import threading
+import warnings
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from langchain_core.embeddings import Embeddings
+
+from agent_memory import embedders
+from agent_memory.encoded import Encoded
+from agent_memory.errors import ConfigurationError, EmbedderMismatchError, EmbeddingError, StorageError
+from agent_memory.recall.encoding import Encoder, Query
+from agent_memory.recall.mirror import Mirror
+from agent_memory.records import Message
+from agent_memory.settings import StorageSettings
+from agent_memory.storage.backend import LOCK_SECONDS, Backend, busy
+from agent_memory.storage.codec import Stored
+from agent_memory.storage.embedded import Embedded
+from agent_memory.storage.pool import Pool
+from agent_memory.storage.vector_stores import ChromaServer, EmbeddedChroma, FromFactory, VectorStores
+
+# Up to this many users stay in memory; a user counts once more for each PASSAGES_PER_SLOT that they have.
+OPEN_USERS = 128
+PASSAGES_PER_SLOT = 1500
+
+
+class Store:
+    """With `switch_embedder`, the store adopts `embeddings`, and each user is embedded again when next used."""
+
+    def __init__(
+        self,
+        path: Path,
+        embeddings: Embeddings | str | None,
+        settings: StorageSettings,
+        *,
+        switch_embedder: bool = False,
+    ) -> None:
+        self.path, self.max_age = path, settings.max_age
+        self.vector_stores = _vector_stores(path, settings)
+        self.backend = _backend(path, settings)
+        self.closed = False
+        self.on_use: Callable[[str, dict[str, datetime]], None] = lambda key, scheduled: None
+        """Told of each finished transaction, and of the jobs that it scheduled."""
+        self.mirrors: Pool[Mirror] = Pool(OPEN_USERS, lambda _: None, lambda m: 1 + m.size / PASSAGES_PER_SLOT)
+        self._locks: weakref.WeakValueDictionary[tuple[int, str], threading.Lock] = weakref.WeakValueDictionary()
+        self._guards = {os.getpid(): threading.Lock()}
+
+        self._settings = self.backend.settings()
+        self.embeddings = embedders.resolve(embeddings, self._settings.get("embedder"))
+        self.embedder = embedders.name_of(self.embeddings)
+        self._encoder = Encoder(self.embeddings)
+        if switch_embedder:
+            with _embedding():
+                size = len(self._encoder.query("a test").vector)
+            self._settings = self.backend.update_settings(
+                {"embedder": self.embedder, "dimensions": str(size)}, overwrite=True
+            )
+        self._check_name()
+
+    @contextmanager
+    def turn(self, key: str) -> Iterator[None]:
+        """Queue this process's threads for a user, so that only one at a time waits on the backend's lock."""
+        if self.closed:
+            raise StorageError("This Memory is closed. Nothing was changed. Open another to go on.")
+        with self._guards.setdefault(pid := os.getpid(), threading.Lock()):
+            lock = self._locks.setdefault((pid, key), threading.Lock())
+        if not lock.acquire(timeout=LOCK_SECONDS):
+            raise busy()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def confirm_embedder(self) -> None:
+        """Record our embedder in a store that has no vectors, and raise if the store has gone over to another."""
+        self._settings = self.backend.settings()
+        self._check_name()
+        if self._settings.get("embedder") != self.embedder:
+            self._settings = self.backend.update_settings({"embedder": self.embedder}, overwrite=True)
+
+    def encode(self, items: Sequence[Message | Stored]) -> list[Encoded]:
+        with _embedding():
+            encoded = self._encoder.encode(items)
+        if encoded:
+            size = encoded[0].vectors.shape[1]
+            if "dimensions" not in self._settings:
+                self._settings = self.backend.update_settings({"dimensions": str(size)}, overwrite=False)
+            self._check_size(size)
+        return encoded
+
+    def query(self, text: str, recent: Sequence[Message] = ()) -> Query:
+        with _embedding():
+            query = self._encoder.query(text, recent)
+        if "dimensions" not in self._settings:
+            self._settings = self.backend.settings()
+        self._check_size(len(query.vector))
+        return query
+
+    def recorded_max_age(self) -> timedelta | None:
+        """Return the maximum age for which every user's purge was last scheduled."""
+        seconds = self._settings.get("max_age")
+        return timedelta(seconds=float(seconds)) if seconds else None
+
+    def close(self) -> None:
+        self.closed = True
+        self.mirrors.discard()
+        self.vector_stores.close()
+        self.backend.close()
+
+    def _check_name(self) -> None:
+        if "dimensions" in self._settings and self._settings.get("embedder", self.embedder) != self.embedder:
+            raise self._mismatch(self.embedder)
+
+    def _check_size(self, size: int) -> None:
+        self._check_name()
+        if self._settings.get("dimensions", str(size)) != str(size):
+            raise self._mismatch(f"{self.embedder} ({size} dimensions)")
+
+    def _mismatch(self, ours: str) -> EmbedderMismatchError:
+        return EmbedderMismatchError(
+            f"This store was built with {self._settings.get('embedder')} ({self._settings['dimensions']} dimensions), "
+            f"not {ours}. Its vectors were not changed. "
+            f"To switch, run: agent-memory reindex --embeddings {self.embedder}"
+        )
+
+
+@contextmanager
+def _embedding() -> Iterator[None]:
+    try:
+        yield
+    except EmbeddingError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:300]
+        raise EmbeddingError(f"The embedder failed ({type(error).__name__}: {cause}).") from error
+
+
+def _vector_stores(path: Path, settings: StorageSettings) -> VectorStores:
+    if settings.vector_store and settings.chroma_url:
+        raise ConfigurationError("Set chroma_url or vector_store, not both.")
+    if settings.vector_store:
+        return FromFactory(settings.vector_store)
+    if settings.chroma_url:
+        return ChromaServer(settings.chroma_url)
+    if settings.database_url:
+        raise ConfigurationError(
+            "With database_url, set chroma_url or vector_store too: "
+            "collections on one worker's disk could not be erased by another."
+        )
+    return EmbeddedChroma(path / "users")
+
+
+def _backend(path: Path, settings: StorageSettings) -> Backend:
+    if settings.database_url:
+        from agent_memory.storage.postgres import Postgres
+
+        return Postgres(settings.database_url)
+    if strays := sum(1 for _ in path.glob("*/chroma.sqlite3")):
+        warnings.warn(
+            f"{path} has {strays} LangChain Chroma folder(s) that are not part of this store, and are left untouched. "
+            "To bring one in, call memory.user(id).import_from(folder), or run: agent-memory import FOLDER --user ID",
+            stacklevel=4,
+        )
+    backend = Embedded(path)
+    backend.settings()  # A store from a newer release is refused before anything in it is touched.
+    backend.sweep()
+    return backend

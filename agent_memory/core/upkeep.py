@@ -1,0 +1,92 @@
+"""The background jobs that need no model."""
+
+from datetime import datetime
+
+from agent_memory import clock
+from agent_memory.core import vectors
+from agent_memory.core.schedule import INDEX, PURGE, RETRIEVALS, VECTORS
+from agent_memory.core.space import Space
+from agent_memory.core.store import Store
+from agent_memory.errors import StorageError
+from agent_memory.storage.backend import user_key
+from agent_memory.storage.record import Record
+
+
+class Vectors:
+    name, eager, uses_model = VECTORS, True, False
+
+    def run(self, space: Space, *, force: bool) -> None:
+        vectors.embed_missing(space)
+
+    def next_due(self, space: Space, record: Record) -> datetime | None:
+        return clock.now() if record.messages.unembedded() or record.notes.unembedded() else None
+
+
+class Purge:
+    name, eager, uses_model = PURGE, False, False
+
+    def run(self, space: Space, *, force: bool) -> None:
+        """Opening a transaction purges, and the worker opens one to ask for `next_due`."""
+
+    def next_due(self, space: Space, record: Record) -> datetime | None:
+        return space.next_purge(record)
+
+
+def adopt_max_age(store: Store) -> None:
+    """Schedule a purge for every user when the maximum age is new, so that idle users' data expires too."""
+    if store.max_age and store.max_age != store.recorded_max_age():
+        for key in map(user_key, store.backend.users()):
+            with store.turn(key), store.backend.hold(key, create=False) as hold:
+                hold.schedule(PURGE, clock.now(), postpone=False)
+                hold.commit()
+        store.backend.update_settings({"max_age": str(store.max_age.total_seconds())}, overwrite=True)
+
+
+def purge_now(space: Space) -> None:
+    with space.transaction() as record:
+        if due := space.next_purge(record):
+            record.schedule(PURGE, due)
+
+
+class Indexing:
+    name, eager, uses_model = INDEX, True, False
+
+    def run(self, space: Space, *, force: bool) -> None:
+        with space.transaction() as record:
+            needed = record.head.index_stamp or any(n for kind, n in record.notes.counts().items() if kind != "item")
+        if needed and space.store.vector_stores.prepare():
+            try:
+                _sync(space)
+            except StorageError:
+                if not space.store.vector_stores.disposable:
+                    raise
+                _sync(space)  # The failure dropped a broken collection, so this starts from nothing.
+
+    def next_due(self, space: Space, record: Record) -> datetime | None:
+        return None
+
+
+def _sync(space: Space) -> None:
+    complete = False
+    while not complete:
+        with space.transaction() as record, space.mirror(record) as mirror:
+            mirror.read_notes(record)
+            complete = space.collection(record).sync(mirror.entries)
+
+
+class Retrievals:
+    name, eager, uses_model = RETRIEVALS, True, False
+
+    def run(self, space: Space, *, force: bool) -> None:
+        with space.transaction() as record:
+            save_retrievals(space, record)
+
+    def next_due(self, space: Space, record: Record) -> datetime | None:
+        return None
+
+
+def save_retrievals(space: Space, record: Record) -> None:
+    with space.mirror(record) as mirror:
+        if mirror.retrievals:
+            record.log_retrievals(mirror.retrievals)
+            mirror.retrievals = []

@@ -1,0 +1,252 @@
+"""Runs background jobs from the record's schedule. The work is in the record, so stopping loses none."""
+
+import atexit
+import logging
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import Protocol
+
+from agent_memory import clock
+from agent_memory.core.space import Space
+from agent_memory.core.store import Store
+from agent_memory.errors import AgentMemoryError
+from agent_memory.reports import JobFailure
+from agent_memory.storage.backend import LOCK_SECONDS, busy
+from agent_memory.storage.record import Record
+
+log = logging.getLogger("agent_memory")
+
+THREADS = 4
+POLL = timedelta(seconds=20)
+"""How often a worker looks for jobs that other processes scheduled."""
+LONGEST_BACKOFF = timedelta(minutes=15)
+EXIT_SECONDS = 3.0
+
+
+class Job(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def eager(self) -> bool:
+        """Whether `flush` and `close` run it before its time."""
+
+    @property
+    def uses_model(self) -> bool: ...
+
+    def run(self, space: Space, *, force: bool) -> None:
+        """Do what is due; with `force`, also what was waiting for more to gather. The job's claim is held."""
+
+    def next_due(self, space: Space, record: Record) -> datetime | None:
+        """Return when there is work next, for any process."""
+
+
+Task = tuple[str, str]
+"""A job's name and a user's key."""
+
+
+class Worker:
+    def __init__(self, store: Store, jobs: Sequence[Job], *, background: bool) -> None:
+        self._store, self._background = store, background
+        self._jobs = {job.name: job for job in jobs}
+        self._stopping = False
+        self._reset()
+        store.on_use = self._on_use
+        _workers.add(self)
+
+    def _reset(self) -> None:
+        self._lock, self._wake = threading.Lock(), threading.Event()
+        self._due: dict[Task, datetime] = {}
+        self._running: dict[Task, threading.Thread] = {}
+        self._failures: dict[Task, tuple[int, datetime]] = {}
+        self._resting: dict[Task, datetime] = {}
+        self._polled = clock.EPOCH
+        self._next_tick = clock.EPOCH
+        self._started = False
+
+    def flush(self) -> list[JobFailure]:
+        """Run all that is due, or only waits for more to gather, in this thread."""
+        failures = []
+        for job in self._jobs.values():
+            keys = self._store.backend.due(job.name, None if job.eager else clock.now())
+            failures += self._drain(job, {*keys, *self._own(job)}, lambda: False)
+        return failures
+
+    def close(self, timeout: float) -> None:
+        """Spend up to `timeout` seconds on the work that this process caused, and stop."""
+        self._stopping = True
+        self._wake.set()
+        deadline = time.monotonic() + timeout
+
+        def finish() -> None:
+            for job in self._jobs.values():
+                if self._background or not job.uses_model:
+                    self._drain(job, self._own(job), lambda: time.monotonic() > deadline)
+
+        # A model call cannot be interrupted, so it runs where it can be left behind.
+        last = threading.Thread(target=finish, name="agent-memory-close", daemon=True)
+        last.start()
+        self._join([last], deadline)
+
+    def _join(self, threads: Sequence[threading.Thread], deadline: float) -> None:
+        with self._lock:
+            threads = [*threads, *self._running.values()]
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
+
+    def _own(self, job: Job) -> list[str]:
+        now = clock.now()
+        with self._lock:
+            tasks = [task for task, at in self._due.items() if job.eager or at <= now] + list(self._running)
+        return [key for name, key in dict.fromkeys(tasks) if name == job.name]
+
+    def _drain(self, job: Job, keys: Iterable[str], stop: Callable[[], bool]) -> list[JobFailure]:
+        failures = []
+        for key in keys:
+            if stop():
+                break
+            with self._lock:
+                self._due.pop((job.name, key), None)
+            if error := self._run(job, key, force=True):
+                failures.append(JobFailure(job.name, self._user_id(key), error))
+        return failures
+
+    def _user_id(self, key: str) -> str | None:
+        try:
+            with Space(self._store, key).transaction() as record:
+                return record.head.user_id or None
+        except AgentMemoryError:
+            return None
+
+    def _run(self, job: Job, key: str, *, force: bool) -> Exception | None:
+        task, space, started = (job.name, key), Space(self._store, key), clock.now()
+        try:
+            with space.claim(job.name, LOCK_SECONDS if force else 0) as claimed:
+                if not claimed:
+                    if force:
+                        raise busy()
+                    self._plan(task, started + timedelta(seconds=2))
+                    return None
+                job.run(space, force=force)
+                with space.transaction() as record:
+                    due = job.next_due(space, record) if record.exists else None
+                    record.hold.schedule(job.name, due, postpone=True)
+        except Exception as error:
+            self._failed(task, error)
+            return error
+        self._failures.pop(task, None)
+        # Work that was due, and still is, waits for a model that this process does not have.
+        if due and due > started:
+            self._plan(task, due)
+        elif due:
+            self._resting[task] = started + LONGEST_BACKOFF
+        return None
+
+    def _failed(self, task: Task, error: Exception) -> None:
+        if self._store.closed:
+            return
+        count = self._failures.get(task, (0, None))[0] + 1
+        retry_at = clock.now() + min(timedelta(seconds=5 * 2 ** min(count - 1, 10)), LONGEST_BACKOFF)
+        self._failures[task] = count, retry_at
+        # An error's own message can quote what the user said.
+        log.warning("The %s job failed (%s), and will be tried again.", task[0], type(error).__name__)
+        self._plan(task, retry_at)
+
+    def _plan(self, task: Task, at: datetime) -> None:
+        if task[0] not in self._jobs:
+            return
+        if failure := self._failures.get(task):
+            at = max(at, failure[1])
+        if at > clock.now() + 2 * LONGEST_BACKOFF and not self._jobs[task[0]].eager:
+            return  # A later poll finds it, and meanwhile it takes no memory.
+        with self._lock:
+            self._due[task] = min(at, self._due.get(task, at))
+            if at < self._next_tick:
+                self._wake.set()
+
+    def _on_use(self, key: str, scheduled: dict[str, datetime]) -> None:
+        for name, at in scheduled.items():
+            self._plan((name, key), at)
+        # Started on first use, so that a server can make its Memory before it forks.
+        if self._background and not self._started:
+            with self._lock:
+                if not self._started:
+                    self._started = True
+                    arguments = weakref.ref(self), self._wake
+                    threading.Thread(target=_dispatch, args=arguments, name="agent-memory", daemon=True).start()
+
+    def _tick(self) -> float:
+        """Start the tasks that are due, and return the seconds until the next."""
+        now = clock.now()
+        if now >= self._polled + POLL:
+            self._polled = now
+            self._poll(now + POLL)
+        with self._lock:
+            waiting = sorted((at, task) for task, at in self._due.items() if task not in self._running)
+            self._next_tick = self._polled + POLL
+            for at, task in waiting:
+                if at > now:
+                    self._next_tick = min(at, self._next_tick)
+                    break
+                # Slow model calls must leave a thread for the quick jobs, and those for them.
+                slow = self._jobs[task[0]].uses_model
+                if sum(self._jobs[name].uses_model == slow for name, _ in self._running) < (THREADS if slow else 1):
+                    del self._due[task]
+                    thread = threading.Thread(target=self._work, args=(task,), name="agent-memory-job", daemon=True)
+                    self._running[task] = thread
+                    thread.start()
+            return (self._next_tick - now).total_seconds()
+
+    def _poll(self, by: datetime) -> None:
+        try:
+            for name in self._jobs:
+                for key, at in self._store.backend.due(name, by).items():
+                    if self._resting.get((name, key), by) <= by:
+                        self._resting.pop((name, key), None)
+                        self._plan((name, key), at)
+        except (AgentMemoryError, OSError) as error:
+            log.warning("Could not read the schedule of background jobs (%s).", type(error).__name__)
+
+    def _work(self, task: Task) -> None:
+        try:
+            self._run(self._jobs[task[0]], task[1], force=False)
+        finally:
+            with self._lock:
+                del self._running[task]
+            self._wake.set()
+
+
+def _dispatch(reference: "weakref.ref[Worker]", wake: threading.Event) -> None:
+    """Hold the worker only weakly, so that a Memory that is never closed can still be collected."""
+    while (worker := reference()) and not worker._stopping:
+        wake.clear()
+        seconds = worker._tick()
+        del worker
+        wake.wait(seconds)
+        time.sleep(0.01)  # Lets a burst of wakes share one tick.
+
+
+_workers: "weakref.WeakSet[Worker]" = weakref.WeakSet()
+
+
+@atexit.register
+def _stop_all() -> None:
+    """Let running jobs end: Python aborts if it exits while a thread is inside ONNX Runtime or Chroma."""
+    deadline = time.monotonic() + EXIT_SECONDS
+    for worker in list(_workers):
+        if not worker._stopping:
+            worker._stopping = True
+            worker._join([], deadline)
+
+
+def _after_fork() -> None:
+    for worker in _workers:
+        worker._reset()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,140 @@
+"""The store of all users' memories."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from langchain_core.embeddings import Embeddings
+
+from agent_memory import limits
+from agent_memory.chat.summarising import Summarising
+from agent_memory.core import upkeep
+from agent_memory.core.space import Space
+from agent_memory.core.store import Store
+from agent_memory.core.worker import Job, Worker
+from agent_memory.errors import ConfigurationError
+from agent_memory.learning import learning_jobs
+from agent_memory.models import FROM_ENVIRONMENT, ModelChoice, Models
+from agent_memory.reports import JobFailure, Progress
+from agent_memory.settings import ChatSettings, LearningSettings, StorageSettings
+from agent_memory.storage.backend import user_key
+from agent_memory.twins import twin
+from agent_memory.user import User
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+    from agent_memory.transfer.doctor import Diagnosis
+
+CLOSE_SECONDS = 10.0
+
+
+class Memory:
+    """A store of memories, safe to share between threads, tasks and processes. Nothing is made until the first write.
+
+    `llm` is a LangChain chat model, an `init_chat_model` string, or None. Left out, it is gpt-4o-mini if
+    `OPENAI_API_KEY` or `OPENROUTER_API_KEY` is set. `embeddings` is a LangChain `Embeddings` or a name; the default
+    runs locally. With `background=False`, summarising and learning run only in `flush()` and `learn()`.
+    """
+
+    def __init__(
+        self,
+        path: str | PathLike[str] = "memory_db",
+        *,
+        llm: ModelChoice = FROM_ENVIRONMENT,
+        embeddings: Embeddings | str | None = None,
+        background: bool = True,
+        chat: ChatSettings | None = None,
+        learning: LearningSettings | None = None,
+        storage: StorageSettings | None = None,
+    ) -> None:
+        self.path = _folder(path)
+        self.chat_settings = chat or ChatSettings()
+        self._learning = learning or LearningSettings()
+        self._models = Models(llm, self._learning.llm)
+        self._store = Store(self.path, embeddings, storage or StorageSettings())
+        upkeep.adopt_max_age(self._store)
+        jobs: list[Job] = [
+            upkeep.Vectors(),
+            *([Summarising(self._models, self.chat_settings.buffer_tokens)] if self.can_chat else []),
+            *learning_jobs(self._models, self._learning),
+            upkeep.Purge(),
+            upkeep.Indexing(),
+            upkeep.Retrievals(),
+        ]
+        self._worker = Worker(self._store, jobs, background=background)
+
+    @property
+    def can_chat(self) -> bool:
+        """Whether there is a language model to chat with."""
+        return self._models.can_chat
+
+    @property
+    def llm(self) -> "BaseChatModel":
+        """The chat model. With none, it raises an error that says how to set one."""
+        return self._models.chat
+
+    def user(self, id: str) -> User:
+        """Return a user's memory. An id is any non-empty string, compared exactly."""
+        limits.text(id, "The user id", limits.USER_ID, blank=bool(id))
+        return User(id, Space(self._store, user_key(id), id), self._models, self.chat_settings, self._learning)
+
+    def users(self) -> list[str]:
+        """Return the ids of the users who have anything stored."""
+        return self._store.backend.users()
+
+    def flush(self) -> list[JobFailure]:
+        """Finish the background work now, and return what failed. That stays queued."""
+        return self._worker.flush()
+
+    def purge(self) -> None:
+        """Remove what has expired from every user now, rather than when each is next due or used."""
+        for user_id in self.users():
+            upkeep.purge_now(Space(self._store, user_key(user_id)))
+
+    def backup(self, folder: str | PathLike[str], *, progress: Progress | None = None) -> Path:
+        """Copy the store, while it is in use, to a new folder that opens as a store."""
+        from agent_memory.transfer.backup import backup
+
+        return backup(self._store, Path(folder), progress)
+
+    def doctor(self, *, progress: Progress | None = None) -> "Diagnosis":
+        """Check every user's record, and rebuild what is derived from it where that is missing or broken."""
+        from agent_memory.transfer.doctor import doctor
+
+        return doctor(self._store, progress)
+
+    def close(self, timeout: float = CLOSE_SECONDS) -> None:
+        """Spend up to `timeout` seconds on background work, and leave the rest for the next start."""
+        if not self._store.closed:
+            self._worker.close(timeout)
+            self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.aclose()
+
+    ausers = twin(users)
+    aflush = twin(flush)
+    apurge = twin(purge)
+    abackup = twin(backup)
+    adoctor = twin(doctor)
+    aclose = twin(close)
+
+
+def _folder(path: str | PathLike[str]) -> Path:
+    try:
+        folder = Path(path).expanduser().resolve()
+    except (TypeError, ValueError, OSError, RuntimeError) as error:
+        raise ConfigurationError(f"path must name a folder ({error}).") from error
+    if folder.is_file():
+        raise ConfigurationError(f"{folder} is a file, and a store is a folder. Nothing was changed.")
+    return folder

@@ -1,0 +1,1 @@
+"""Ranking memories for a query, and packing them into a context."""

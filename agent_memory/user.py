@@ -1,0 +1,338 @@
+"""One user's memory."""
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agent_memory import clock, limits
+from agent_memory.chat import session as turns
+from agent_memory.chat.stream import AsyncStream, Stream
+from agent_memory.convert import MessageLike, to_messages
+from agent_memory.core import adding, erasure, library, reading, search
+from agent_memory.core import facts as fact_lines
+from agent_memory.core.space import Space
+from agent_memory.display import Table
+from agent_memory.models import CHAT_LANE, Models
+from agent_memory.recall import graph
+from agent_memory.records import (
+    Context,
+    Entity,
+    Episode,
+    Fact,
+    Hit,
+    Knowledge,
+    Mention,
+    Message,
+    Note,
+    Procedure,
+    Relation,
+    Reply,
+    ShortTerm,
+)
+from agent_memory.reports import Progress, Removal, Retrieval, Session, Status
+from agent_memory.settings import ChatSettings, LearningSettings
+from agent_memory.twins import twin
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+    from agent_memory.chat.chain import MemoryChain
+    from agent_memory.core.items import Items
+    from agent_memory.learning.report import LearnReport
+    from agent_memory.transfer.report import ImportReport
+
+
+class User:
+    """Get one from `Memory.user`. It holds nothing open, and can be shared between threads and tasks."""
+
+    def __init__(self, user_id: str, space: Space, models: Models, chat: ChatSettings, learning: LearningSettings):
+        self.id = user_id
+        self._space, self._models, self._chat, self._learning = space, models, chat, learning
+
+    def __repr__(self) -> str:
+        return f"User({self.id!r})"
+
+    # Storing
+
+    def add(
+        self,
+        messages: MessageLike | Iterable[MessageLike],
+        *,
+        session: str = "default",
+        learn: "bool | BaseChatModel" = False,
+        progress: Progress | None = None,
+    ) -> Table[Message]:
+        """Store messages word for word, and return those that were new. It never calls the language model.
+
+        They wait for `learn()`, unless `learn` queues them for the background: True for this memory's model, or an
+        agent's own model, which is used if the app gave the memory none.
+        """
+        lane = (CHAT_LANE if learn else None) if isinstance(learn, bool) else self._models.lend(learn)
+        return Table(adding.add(self._space, to_messages(messages, session), lane, progress))
+
+    def remember(
+        self,
+        text: str,
+        *,
+        pinned: bool = False,
+        key: str | None = None,
+        topic: str | None = None,
+        at: datetime | str | None = None,
+        ttl: timedelta | float | None = None,
+        sources: Iterable[str] = (),
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Fact:
+        """Store a fact that is true from `at`. Of the facts with one `key`, the latest by date is current.
+
+        A pinned fact is in every context. One with a `ttl` is removed that long after this call.
+        """
+        now = clock.now()
+        since = now if at is None else limits.utc(at, "The time `at`")
+        fact = replace(
+            fact_lines.draft(text, Mention(since, since, fact_lines.source_ids(sources)), key),
+            pinned=bool(pinned),
+            topic=limits.optional_label(topic, "The topic"),
+            expires_at=None if ttl is None else now + limits.duration(ttl, "ttl"),
+            metadata=limits.json_object(metadata or {}, "The metadata", limits.FACT),
+        )
+        return fact_lines.remember(self._space, fact)
+
+    def retract(self, fact_id: str) -> Fact:
+        """Mark a fact as having ended now. It stays in the history."""
+        return fact_lines.retract(self._space, fact_id)
+
+    def correct(self, fact_id: str, text: str) -> Fact:
+        """Supersede a fact with new words, which keep its key, topic, pin and expiry."""
+        return fact_lines.correct(self._space, fact_id, text)
+
+    def pin(self, fact_id: str, pinned: bool = True) -> Fact:
+        return fact_lines.pin(self._space, fact_id, pinned=bool(pinned))
+
+    def add_knowledge(self, text: str, *, topic: str, source: str | None = None) -> Knowledge:
+        """Store reference text, to be searched by passage."""
+        return library.add_knowledge(self._space, text, topic, source)
+
+    def save_procedure(
+        self,
+        name: str,
+        steps: Iterable[str] = (),
+        *,
+        script: str | None = None,
+        description: str = "",
+        topic: str | None = None,
+        sources: Iterable[str] = (),
+    ) -> Procedure:
+        """Store how to do a task, as the next version of `name`. A script is kept as text and never run."""
+        new = library.draft_procedure(name, steps, script, description)
+        new = replace(new, topic=limits.optional_label(topic, "The topic"), sources=fact_lines.source_ids(sources))
+        return library.save_procedure(self._space, new)
+
+    def set_timezone(self, name: str) -> None:
+        """Set the zone, such as "Europe/Paris", in which this user's dates are read and shown."""
+        zone = limits.timezone(name)
+        with self._space.transaction(create=True) as record:
+            record.head.timezone = zone
+            record.head.next_revision()
+
+    def learn(self, *, progress: Progress | None = None) -> "LearnReport":
+        """Extract facts and episodes from the messages not yet learned from, and report what changed."""
+        from agent_memory.learning import learn
+
+        return learn(self._space, self._models, self._learning, progress)
+
+    # Recalling
+
+    def recall(
+        self,
+        query: str,
+        *,
+        k: int = 10,
+        now: datetime | None = None,
+        kinds: Iterable[str] | None = None,
+        topic: str | None = None,
+    ) -> Table[Hit]:
+        """Return the best `k` memories, best first. Dates in the query are read against `now`."""
+        limits.count(k, "k", limits.K)
+        return Table(search.recall(self._space, search.question(query, now, kinds, topic), k))
+
+    def context(
+        self,
+        query: str,
+        *,
+        max_tokens: int = 1000,
+        now: datetime | None = None,
+        k: int | None = None,
+        recent: Sequence[MessageLike] = (),
+    ) -> Context:
+        """Return memories packed into `max_tokens`, for any prompt.
+
+        `recent` is the turns that your prompt shows anyway: they help with a follow-up, and are not repeated.
+        """
+        limits.count(max_tokens, "max_tokens", limits.CONTEXT_TOKENS, least=0)
+        if k is not None:
+            limits.count(k, "k", limits.K)
+        shown = to_messages(recent, "default")
+        asked = replace(search.question(query, now), recent=shown, exclude=frozenset(m.id for m in shown))
+        return search.context(self._space, asked, max_tokens, k)
+
+    # Chatting
+
+    def chain(self, session: str = "default") -> "MemoryChain":
+        """Return the `ConversationalRetrievalChain` that `chat` runs."""
+        llm = self._models.chat
+        from agent_memory.chat.chain import MemoryChain
+
+        return MemoryChain.of(self._space, session, llm, self._chat)
+
+    def chat(self, text: str, *, session: str = "default", id: str | None = None) -> Reply:
+        """Store the message, and answer it in one model call.
+
+        The same `id`, or the same text while it is still unanswered, is a retry.
+        """
+        reply: Reply = self.chain(session).invoke({"question": text, "id": id})["reply"]
+        return reply
+
+    async def achat(self, text: str, *, session: str = "default", id: str | None = None) -> Reply:
+        chain = await asyncio.to_thread(self.chain, session)
+        reply: Reply = (await chain.ainvoke({"question": text, "id": id}))["reply"]
+        return reply
+
+    def stream(self, text: str, *, session: str = "default", id: str | None = None) -> Stream:
+        """As `chat`, but yield the reply's text as it arrives."""
+        return Stream(self.chain(session), {"question": text, "id": id})
+
+    def astream(self, text: str, *, session: str = "default", id: str | None = None) -> AsyncStream:
+        return AsyncStream(lambda: self.chain(session), {"question": text, "id": id})
+
+    def short_term(self, session: str = "default") -> ShortTerm:
+        """Return the summary and recent messages that the next `chat` would show the model."""
+        return turns.short_term(self._space, session, self._chat.buffer_tokens)
+
+    def clear_short_term(self, session: str = "default") -> None:
+        """Start a session's buffer afresh. Its messages are kept, and can still be recalled."""
+        turns.clear(self._space, session)
+
+    # Reading
+
+    def messages(
+        self, session: str | None = None, *, limit: int | None = None, before: str | None = None
+    ) -> Table[Message]:
+        """Return messages in time order: all, or the last `limit` that come before the message id `before`."""
+        return Table(reading.messages(self._space, session, limit, before))
+
+    def sessions(self) -> Table[Session]:
+        with self._space.transaction() as record:
+            return Table(record.messages.sessions())
+
+    def facts(self, *, as_of: datetime | str | None = None) -> Table[Fact]:
+        """Return the current facts, or those that were true at `as_of`, oldest first."""
+        return Table(reading.facts(self._space, as_of))
+
+    def history(self, fact_id: str) -> Table[Fact]:
+        """Return every version of a fact, oldest first."""
+        return Table(reading.history(self._space, fact_id))
+
+    def knowledge(self, topic: str | None = None) -> Table[Knowledge]:
+        return Table(reading.knowledge(self._space, topic))
+
+    def procedures(self) -> Table[Procedure]:
+        """Return the latest version of each procedure."""
+        return Table(reading.procedures(self._space))
+
+    def procedure(self, name: str, version: int | None = None) -> Procedure:
+        with self._space.transaction() as record:
+            return library.procedure(record, name, version)
+
+    def episodes(self, *, since: datetime | str | None = None, until: datetime | str | None = None) -> Table[Episode]:
+        """Return the summaries of the finished conversations that overlap a period."""
+        return Table(reading.episodes(self._space, since, until))
+
+    def entities(self) -> Table[Entity]:
+        return Table(graph.entities(self.facts()))
+
+    def relations(self, entity: str | None = None, *, as_of: datetime | str | None = None) -> Table[Relation]:
+        """Return the graph's edges: all, or those to the neighbours of an entity given by name or alias."""
+        return Table(graph.relations(self.facts(as_of=as_of), limits.optional_label(entity, "The entity")))
+
+    def get(self, id: str) -> Message | Note:
+        """Return the memory with this id, of whatever kind."""
+        return reading.get(self._space, id)
+
+    def status(self) -> Status:
+        return reading.status(self._space)
+
+    def retrievals(self) -> Table[Retrieval]:
+        """Return the latest calls of `recall` and `context`, by any process, oldest first."""
+        return Table(reading.retrievals(self._space))
+
+    @property
+    def items(self) -> "Items":
+        """JSON values by namespace and key: what `MemoryStore` keeps for this user."""
+        from agent_memory.core.items import Items
+
+        return Items(self._space)
+
+    # Removing and moving
+
+    def forget(self, id: str, *, dry_run: bool = False) -> Removal:
+        """Remove a memory from every read and from the disk, with what it came from or what rests on it."""
+        return erasure.forget(self._space, id, dry_run=dry_run)
+
+    def forget_session(self, session: str, *, dry_run: bool = False) -> Removal:
+        """Forget every message of a session."""
+        return erasure.forget_session(self._space, session, dry_run=dry_run)
+
+    def erase(self, *, dry_run: bool = False) -> Removal:
+        """Remove this user from every read and from the disk."""
+        return erasure.erase(self._space, dry_run=dry_run)
+
+    def export(self, folder: str | PathLike[str]) -> Path:
+        """Write the four layers as readable JSON: into a folder, or as one file if the name ends in `.json`."""
+        from agent_memory.transfer import export
+
+        return export(self._space, Path(folder))
+
+    def import_from(
+        self, path: str | PathLike[str], *, source_user: str | None = None, progress: Progress | None = None
+    ) -> "ImportReport":
+        """Read our own export or another tool's. If it holds several users, `source_user` says whose to take."""
+        from agent_memory.transfer import import_from
+
+        return import_from(self._space, Path(path), source_user, progress)
+
+    aadd = twin(add)
+    aremember = twin(remember)
+    aretract = twin(retract)
+    acorrect = twin(correct)
+    apin = twin(pin)
+    aadd_knowledge = twin(add_knowledge)
+    asave_procedure = twin(save_procedure)
+    aset_timezone = twin(set_timezone)
+    alearn = twin(learn)
+    arecall = twin(recall)
+    acontext = twin(context)
+    achain = twin(chain)
+    ashort_term = twin(short_term)
+    aclear_short_term = twin(clear_short_term)
+    amessages = twin(messages)
+    asessions = twin(sessions)
+    afacts = twin(facts)
+    ahistory = twin(history)
+    aknowledge = twin(knowledge)
+    aprocedures = twin(procedures)
+    aprocedure = twin(procedure)
+    aepisodes = twin(episodes)
+    aentities = twin(entities)
+    arelations = twin(relations)
+    aget = twin(get)
+    astatus = twin(status)
+    aretrievals = twin(retrievals)
+    aforget = twin(forget)
+    aforget_session = twin(forget_session)
+    aerase = twin(erase)
+    aexport = twin(export)
+    aimport_from = twin(import_from)

@@ -1,0 +1,71 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from agent_memory import Memory
+from agent_memory.testing import FakeEmbeddings
+from tests.loopback import OpenAIServer
+
+settings.register_profile(
+    "quick", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+def pytest_configure():
+    # No test may reach a real provider, a tracing service or the developer's own store.
+    for name in list(os.environ):
+        ours = name.startswith("AGENT_MEMORY_") and not name.startswith("AGENT_MEMORY_TEST_")
+        if ours or name.startswith(("OPENAI_", "OPENROUTER_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_")):
+            del os.environ[name]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def open_memory(path):
+    """Open the test's store, by default with the fake embedder, no model and no background."""
+    opened = []
+
+    def open_(at=path, **options):
+        opened.append(Memory(at, **{"llm": None, "embeddings": FakeEmbeddings(), "background": False} | options))
+        return opened[-1]
+
+    yield open_
+    for memory in opened:
+        memory.close(timeout=0)
+
+
+@pytest.fixture
+def memory(open_memory):
+    return open_memory()
+
+
+@pytest.fixture
+def alex(memory):
+    return memory.user("alex")
+
+
+@pytest.fixture
+def openai():
+    server = OpenAIServer()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def cli(path, tmp_path):
+    """Run the command in a process of its own, on the test's store."""
+
+    def run(*arguments, stdin=None, **variables):
+        env = os.environ | {"AGENT_MEMORY_PATH": str(path), "AGENT_MEMORY_EMBEDDINGS": "fake"} | variables
+        command = [sys.executable, "-m", "agent_memory", *map(str, arguments)]
+        return subprocess.run(command, input=stdin or "", capture_output=True, text=True, env=env, cwd=tmp_path)
+
+    return run
