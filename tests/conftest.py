@@ -1,13 +1,16 @@
 import os
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from agent_memory import Memory
+from agent_memory import Memory, StorageSettings
 from agent_memory.testing import FakeEmbeddings
 from tests.loopback import OpenAIServer
+from tests.servers import Chroma, Postgres
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
@@ -21,6 +24,51 @@ def pytest_configure():
         ours = name.startswith("AGENT_MEMORY_") and not name.startswith("AGENT_MEMORY_TEST_")
         if ours or name.startswith(("OPENAI_", "OPENROUTER_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_")):
             del os.environ[name]
+    if data := os.environ.get("AGENT_MEMORY_TEST_DATA"):
+        os.environ.setdefault("TIKTOKEN_CACHE_DIR", str(Path(data, "tiktoken").resolve()))
+    offline = Path(__file__).parent / "offline"
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(offline), os.environ.get("PYTHONPATH")]))
+    runpy.run_path(str(offline / "sitecustomize.py"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _no_skips_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _no_skips_in_ci((yield))
+
+
+def _no_skips_in_ci(report):
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"In CI a skip is a failure: {report.longrepr}"
+    return report
+
+
+def _running(server):
+    if reason := server.missing():
+        pytest.skip(reason)
+    with server() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    yield from _running(Postgres)
+
+
+@pytest.fixture(scope="session")
+def chroma():
+    yield from _running(Chroma)
+
+
+@pytest.fixture
+def servers(postgres, chroma):
+    """Settings for an empty store on PostgreSQL and a Chroma server."""
+    chroma.clear()
+    return StorageSettings(database_url=postgres.new_database(), chroma_url=chroma.url)
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """The `agent-memory` command. Its modules import the library inside their commands, so that `--help` is quick."""
 
-import importlib
+import importlib.util
 import os
 import sys
 import warnings
@@ -10,12 +10,13 @@ from agent_memory.cli.shell import app
 from agent_memory.errors import AgentMemoryError
 
 # Importing a module registers its commands, which `--help` lists in this order.
-_COMMANDS = ("demo", "chat", "memories")
+_COMMANDS = ("demo", "chat", "memories", "learning", "data", "upkeep", "serve", "mcp")
 
 
 def main() -> None:
     for name in _COMMANDS:
-        importlib.import_module(f"{__name__}.{name}")
+        if importlib.util.find_spec(f"{__name__}.{name}"):
+            importlib.import_module(f"{__name__}.{name}")
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app(prog_name="agent-memory")

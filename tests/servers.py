@@ -1,0 +1,128 @@
+"""Real PostgreSQL and Chroma servers on loopback, each in a temporary folder, for tests and benchmarks."""
+
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class _Server:
+    """Use as a context manager. `stop`, `start` and `restart` keep the port and the data."""
+
+    def __enter__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="agent-memory-server-"))
+        self.port, self.process = free_port(), None
+        self._install()
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def _install(self):
+        pass
+
+    def start(self):
+        with (self.folder / "log").open("ab") as log:
+            self.process = self._launch(stdout=log, stderr=log, stdin=subprocess.DEVNULL, cwd=self.folder)
+        deadline = time.monotonic() + 90
+        while not self._ready():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{type(self).__name__} did not start:\n{(self.folder / 'log').read_text()}")
+            time.sleep(0.05)
+
+    def stop(self):
+        """Stop at once, as in a crash."""
+        if self.process:
+            self.process.send_signal(self._crash)
+            self.process.wait()
+            self.process = None
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+
+class Postgres(_Server):
+    _crash = signal.SIGQUIT
+
+    @staticmethod
+    def _programs():
+        found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+        return Path(found).parent if found else None
+
+    @classmethod
+    def missing(cls):
+        return None if cls._programs() else "PostgreSQL is not installed (on Debian: apt-get install postgresql)"
+
+    def _install(self):
+        # PostgreSQL refuses to run as root.
+        self._account = {"user": "postgres"} if os.geteuid() == 0 else {}
+        if self._account:
+            shutil.chown(self.folder, "postgres")
+        command = [self._programs() / "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "-N"]
+        subprocess.run([*command, "--locale=C"], check=True, capture_output=True, cwd=self.folder, **self._account)
+
+    def _launch(self, **streams):
+        address = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        return subprocess.Popen([self._programs() / "postgres", "-D", "data", *address], **streams, **self._account)
+
+    def _ready(self):
+        command = [self._programs() / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port), "-U", "postgres"]
+        return subprocess.call(command) == 0
+
+    def new_database(self):
+        """Return the URL of a new, empty database."""
+        import psycopg
+
+        name, server = f"test_{secrets.token_hex(6)}", f"postgresql://postgres@127.0.0.1:{self.port}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+
+class Chroma(_Server):
+    _crash = signal.SIGKILL
+    _program = Path(sys.executable).with_name("chroma")
+
+    @classmethod
+    def missing(cls):
+        return None if cls._program.exists() else "the `chroma` command is not beside this Python"
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def _launch(self, **streams):
+        command = [self._program, "run", "--path", "data", "--host", "127.0.0.1", "--port", str(self.port)]
+        return subprocess.Popen(command, env=os.environ | {"ANONYMIZED_TELEMETRY": "False"}, **streams)
+
+    def _ready(self):
+        with suppress(OSError), urllib.request.urlopen(f"{self.url}/api/v2/heartbeat", timeout=2):
+            return True
+        return False
+
+    def client(self):
+        import chromadb
+
+        return chromadb.HttpClient("127.0.0.1", self.port, settings=chromadb.Settings(anonymized_telemetry=False))
+
+    def clear(self):
+        client = self.client()
+        for collection in client.list_collections():
+            client.delete_collection(collection.name)
