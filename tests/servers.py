@@ -63,8 +63,8 @@ class Postgres(_Server):
 
     @staticmethod
     def _programs():
-        found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-        return Path(found).parent if found else None
+        found = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
+        return Path(found).resolve().parent if found else None
 
     @classmethod
     def missing(cls):
