@@ -1,56 +1,55 @@
-"""One user's memories, ranked in memory by meaning and keywords."""
+"""One user's memories, held in memory for ranking. It does no I/O, and its caller does the locking."""
 
 from collections.abc import Iterable, Sequence
 
 from agent_memory.encoded import Encoded
+from agent_memory.recall import essentials, hits, packing, probe, ranking
 from agent_memory.recall.encoding import Query
+from agent_memory.recall.notebook import Notebook
 from agent_memory.recall.scope import Scope
-from agent_memory.recall.text import terms
-from agent_memory.records import Context, Fact, Hit, Message, Note
-from agent_memory.tokens import count_tokens
+from agent_memory.recall.table import Transcript
+from agent_memory.records import Context, Hit, Message, Note
+
+_TOKENS_PER_HIT = 20
+_TOKENS_PER_STATEMENT = 10
 
 
 class Index:
     def __init__(self) -> None:
-        self._items: dict[str, tuple[Message | Note, Encoded]] = {}
+        self._messages = Transcript()
+        self._notebook = Notebook()
 
     def add_messages(self, batch: Sequence[tuple[Message, Encoded]]) -> None:
-        self._items.update({pair[0].id: pair for pair in batch if pair[0].role != "system"})
+        """Append messages in the order of their arrival. System messages are never recalled."""
+        self._messages.extend([pair for pair in batch if pair[0].role != "system" and pair[0].content.strip()])
 
     def put_notes(self, batch: Sequence[tuple[Note, Encoded]]) -> None:
-        self._items.update({pair[0].id: pair for pair in batch})
+        """Add current notes, or replace them by id."""
+        self._notebook.put(batch)
 
     def drop_notes(self, ids: Iterable[str]) -> None:
-        for note_id in ids:
-            self._items.pop(note_id, None)
+        self._notebook.drop(ids)
+
+    def candidates(self, query: Query, scope: Scope, k: int) -> ranking.Candidates | None:
+        """Return the memories that compete for `k` places, with their signals before they are weighed."""
+        asked = probe.read(query, scope, self._messages, self._notebook.table)
+        return ranking.gather(self._messages, self._notebook, asked, k)
 
     def search(self, query: Query, scope: Scope, k: int) -> list[Hit]:
-        asked, hits = set(terms(query.text)), []
-        for item, encoded in self._items.values():
-            topic = getattr(item, "topic", None)
-            if item.id in scope.exclude or not scope.allows(item.kind) or scope.topic not in (None, topic):
-                continue
-            cosines = encoded.vectors @ query.vector
-            start, end = encoded.spans[cosines.argmax()]
-            text = (item.content if isinstance(item, Message) else item.text)[start:end]
-            signals = {
-                "meaning": 0.35 * (1 + min(1.0, float(cosines.max()))),
-                "keywords": 0.3 * len(asked.intersection(terms(text))) / max(1, len(asked)),
-            }
-            sources = (item.id,) if isinstance(item, Message) else getattr(item, "sources", ())
-            pinned = isinstance(item, Fact) and item.pinned
-            score = sum(signals.values())
-            hits.append(Hit(item.id, item.kind, text, score, item.at, sources, signals, topic=topic, pinned=pinned))
-        return sorted(hits, key=lambda hit: -hit.score)[:k]
+        """Return the best `k` memories, best first."""
+        if k <= 0 or (candidates := self.candidates(query, scope, k)) is None:
+            return []
+        return [item.hit(scope) for item in hits.distinct(hits.ranked(candidates), k)]
 
     def context(self, query: Query, scope: Scope, max_tokens: int, k: int | None = None) -> Context:
-        hits = self.search(query, scope, len(self._items))
-        text, shown, dropped = "", [], []
-        for hit in [hit for hit in hits if hit.pinned] + [hit for hit in hits if not hit.pinned][: k or 50]:
-            longer = f"{text}- {hit.at:%Y-%m-%d}: {hit.text}\n"
-            if count_tokens(longer) <= max_tokens:
-                text = longer
-                shown.append(hit)
-            else:
-                dropped.append(hit)
-        return Context(text, count_tokens(text), tuple(shown), tuple(dropped))
+        """Pack pinned facts, standing facts and the best hits, at most `k` of those, into `max_tokens`."""
+        page = packing.Page(scope, max_tokens)
+        packing.add_pinned(page, essentials.pinned(self._notebook, scope))
+        if candidates := self.candidates(query, scope, max_tokens // _TOKENS_PER_HIT if k is None else k):
+            asked = candidates.probe
+            budget = int(max_tokens * (packing.STANDING_SHARE if asked.forward else packing.LOOK_UP_STANDING_SHARE))
+            standing = essentials.standing(candidates, self._notebook, 20 + budget // _TOKENS_PER_STATEMENT)
+            packing.add_standing(page, standing, budget)
+            weights = dict(zip(asked.terms, asked.term_weights.tolist(), strict=True))
+            packing.add_ranked(page, list(hits.ranked(candidates)), k, weights)
+        return page.context(self._messages.numbers)

@@ -15,10 +15,11 @@ PASSAGE_BYTES = 640
 
 _GRAMMAR = """
 a about after again all also am an and any are as at be because been before being both but by can could d did didn do
-does doesn doing don during each for from had has have having he her here hers herself him himself his how i if in into
-is isn it its itself just ll m me mine more most my myself no nor not of off on once only or other our ours out over re s
-she should so some such t than that the their theirs them then there these they this those through to too under until up
-us ve very was wasn we were what when where which while who whom whose why will with would you your yours yourself
+does doesn doing don during each for from had has have having he her here hers herself him himself his how i if in
+into is isn it its itself just ll m me mine more most my myself no nor not of off on once only or other our ours out
+over re s she should so some such t than that the their theirs them then there these they this those through to too
+under until up us ve very was wasn we were what when where which while who whom whose why will with would you your
+yours yourself
 """
 STOP_WORDS = frozenset(_GRAMMAR.split())
 
@@ -66,7 +67,8 @@ def passages(text: str) -> list[Span]:
     limit = PASSAGE_BYTES * len(text) // size
     spans = [(0, 0)]
     for start, end in pieces(text, limit):
-        if end - spans[-1][0] <= limit:
+        # A closing line is too little to be a passage of its own.
+        if end - spans[-1][0] <= limit or len(text) - start < limit // 4:
             spans[-1] = (spans[-1][0], end)
         else:
             spans.append((start, end))

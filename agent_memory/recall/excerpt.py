@@ -1,0 +1,41 @@
+"""Showing a long text by its relevant part."""
+
+from collections.abc import Mapping, Sequence
+
+from agent_memory.recall.text import Span, pieces, terms
+
+GAP = "…"
+
+
+def quote(text: str, spans: Sequence[Span]) -> str:
+    """Join parts of `text` in their order, with a mark wherever something is left out."""
+    if (0, len(text)) in spans:
+        return text
+    parts, reached = [], 0
+    for start, end in sorted(spans):
+        parts += [f" {GAP} " if start > reached else "", text[max(start, reached) : end]]
+        reached = max(end, reached)
+    joined = "".join(parts).replace(f"  {GAP} ", f" {GAP} ").strip()
+    return f"{joined} {GAP}" if reached < len(text) else joined
+
+
+def narrow(text: str, span: Span, weights: Mapping[str, float], limit: int) -> Span:
+    """Return the run of sentences in `span`, of about `limit` characters, that holds the most of the weighted terms."""
+    offset, end = span
+    if end - offset <= limit * 1.2:
+        return span
+    sentences = pieces(text[offset:end], limit // 3)
+    found = [weights.keys() & terms(text[offset + start : offset + stop]) for start, stop in sentences]
+    best, best_span = (-1.0, False), span
+    for first, (start, _) in enumerate(sentences):
+        last = first
+        while last + 1 < len(sentences) and sentences[last][1] - start < limit * 0.85:
+            last += 1
+        matched = set().union(*found[first : last + 1])
+        # What follows a match tends to be the answer, so a tie goes to the run that opens with one.
+        merit = (sum(weights[term] for term in sorted(matched)), bool(found[first]))
+        if merit > best:
+            best, best_span = merit, (offset + start, offset + sentences[last][1])
+        if last + 1 == len(sentences):
+            break
+    return best_span

@@ -1,0 +1,160 @@
+"""From scored candidates to hits: their order, their text, and one place for one thing."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from math import tanh
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_memory.encoded import Vector
+from agent_memory.recall.excerpt import quote
+from agent_memory.recall.matching import Matches, top
+from agent_memory.recall.ranking import Candidates
+from agent_memory.recall.scope import Scope
+from agent_memory.recall.table import text_of
+from agent_memory.recall.text import Span, terms
+from agent_memory.records import USER, Episode, Fact, Hit, Knowledge, Message, Note, Procedure
+
+# The sum of signals at which a score is 0.5, and how much more makes it 0.88.
+_MIDDLE, _WIDTH = 9.0, 8.0
+_WHOLE_CHARACTERS = 4000
+_KNOWLEDGE_PASSAGES, _PASSAGE_MARGIN = 3, 0.1
+_EPISODES_IN_TEN = 2
+# A fact that trails its source by more than this is about another part of that message.
+_SAME_MATTER = 3.0
+_SUCCESSOR_COSINE = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """A memory with its signals, the `spans` of it to show, and the best `passage` among them."""
+
+    record: Message | Note
+    signals: Mapping[str, float]
+    spans: tuple[Span, ...]
+    passage: Span
+    standing: bool = False
+
+    @property
+    def total(self) -> float:
+        return sum(self.signals.values())
+
+    @property
+    def text(self) -> str:
+        return quote(text_of(self.record), self.spans)
+
+    def raised_to(self, total: float, reason: str) -> "Found":
+        return replace(self, signals={**self.signals, reason: total - self.total}) if total > self.total else self
+
+    def hit(self, scope: Scope) -> Hit:
+        record = self.record
+        score = (1 + tanh((self.total - _MIDDLE) / _WIDTH)) / 2
+        signals = {name: round(part, 3) for name, part in sorted(self.signals.items(), key=lambda pair: -abs(pair[1]))}
+        ended = outdated_at(record, scope)
+        common = (record.id, record.kind, self.text, score, record.at)
+        standing = self.standing and ended is None
+        if isinstance(record, Message):
+            speaker = (record.role, record.name, record.session)
+            return Hit(*common, (record.id,), signals, *speaker, standing=standing, outdated_at=ended)
+        if isinstance(record, Episode):
+            # A summary does not convey each message that it covers, so it cites none.
+            return Hit(*common, (), signals, session=record.session, outdated_at=ended)
+        sources = () if isinstance(record, Knowledge) else record.sources
+        name = record.name if isinstance(record, Procedure) else None
+        pinned = isinstance(record, Fact) and record.pinned
+        return Hit(*common, sources, signals, name=name, topic=record.topic, pinned=pinned, standing=standing)
+
+
+def outdated_at(record: Message | Note, scope: Scope) -> datetime | None:
+    if isinstance(record, Episode):
+        return max((scope.outdated[source] for source in record.sources if source in scope.outdated), default=None)
+    return scope.outdated.get(record.id) if isinstance(record, Message) else None
+
+
+def ranked(candidates: Candidates) -> Iterator[Found]:
+    """Yield the candidates, best first."""
+    parts = candidates.weighted()
+    totals = parts.sum(axis=1)
+    lifts = _lift_successors(candidates, totals)
+    for place in top(totals + lifts, len(totals)).tolist():
+        signals = {name: part for name, part in zip(candidates.signals, parts[place].tolist(), strict=True) if part}
+        if lifts[place]:
+            signals["replaces"] = float(lifts[place])
+        matches, number, row = candidates.locate(place)
+        record, passage = candidates.records[place], matches.table.span(row)
+        standing = bool(matches.table.standing_share.values[number] > 0.5)
+        yield Found(record, signals, _spans(record, matches, number, passage), passage, standing)
+
+
+def _spans(record: Message | Note, matches: Matches, number: int, passage: Span) -> tuple[Span, ...]:
+    if isinstance(record, Message):
+        return (passage,)
+    if not isinstance(record, Knowledge) and len(record.text) <= _WHOLE_CHARACTERS:
+        return ((0, len(record.text)),)
+    scores, first = matches.passage_scores(number), matches.table.first_row.values[number]
+    best = [place for place in top(scores, _KNOWLEDGE_PASSAGES) if scores[place] >= scores.max() - _PASSAGE_MARGIN]
+    return tuple(matches.table.span(first + place) for place in best)
+
+
+def _lift_successors(candidates: Candidates, totals: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return what to add to each total so that a fact outranks the outdated memories that it has replaced.
+
+    The successor is taken to be the most similar of the facts that began when the old one ended, or later.
+    """
+    lifts, scope, records = np.zeros_like(totals), candidates.probe.scope, candidates.records
+    if not scope.outdated:
+        return lifts
+
+    def vector(place: int) -> Vector:
+        matches, _, row = candidates.locate(place)
+        return np.asarray(matches.table.vectors.values[row])
+
+    facts = [place for place, record in enumerate(records) if isinstance(record, Fact)]
+    for place, record in enumerate(records):
+        if (ended := outdated_at(record, scope)) and (later := [fact for fact in facts if records[fact].at >= ended]):
+            cosines = np.array([vector(fact) for fact in later]) @ vector(place)
+            cosines += _SUCCESSOR_COSINE * np.array([records[fact].at == ended for fact in later])
+            if cosines.max() >= _SUCCESSOR_COSINE:
+                successor = later[cosines.argmax()]
+                lifts[successor] = max(lifts[successor], totals[place] + 0.01 - totals[successor])
+    return lifts
+
+
+def conveys(text: str, other: str, speaker: str | None = None) -> bool:
+    """Whether `text` says most of what `other` says, leaving aside whether the speaker is named."""
+    wanted = set(terms(other)) - {USER, *terms(speaker or "")}
+    return len(wanted.intersection(terms(text))) >= 0.6 * len(wanted)
+
+
+def distinct(found: Iterator[Found], k: int) -> list[Found]:
+    """Return the best `k`. A fact stands in for the messages that it cites, and episodes get only a few places."""
+    chosen: list[Found] = []
+    places: dict[str, int] = {}
+    cited: set[str] = set()
+    spare_episodes: list[Found] = []
+    episodes_left = -(-k * _EPISODES_IN_TEN // 10)
+    for item in found:
+        record = item.record
+        if len(chosen) >= k and (not places or item.total < chosen[-1].total - _SAME_MATTER):
+            break
+        if isinstance(record, Fact) and (own := [places[source] for source in record.sources if source in places]):
+            source = chosen[min(own)]
+            if source.total - item.total > _SAME_MATTER and source.text == text_of(source.record):
+                continue
+            item = item.raised_to(source.total, "source")
+            chosen = [other for place, other in enumerate(chosen) if place not in own]
+            chosen.insert(min(own), item)
+            places = {other.record.id: p for p, other in enumerate(chosen) if isinstance(other.record, Message)}
+        elif len(chosen) >= k or record.id in cited:
+            continue
+        elif isinstance(record, Episode) and (episodes_left := episodes_left - 1) < 0:
+            spare_episodes.append(item)
+        else:
+            if isinstance(record, Message):
+                places[record.id] = len(chosen)
+            chosen.append(item)
+        if isinstance(record, Fact):
+            cited.update(record.sources)
+    return sorted([*chosen, *spare_episodes][:k], key=lambda item: -item.total)

@@ -1,0 +1,100 @@
+"""A query read against one user's memories: which of its terms are rare, whom it names, and which days."""
+
+import re
+from dataclasses import dataclass
+from heapq import nlargest
+from math import log
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_memory.encoded import Vector
+from agent_memory.recall.cues import Intent, intent
+from agent_memory.recall.dates import Period, periods
+from agent_memory.recall.encoding import Query
+from agent_memory.recall.scope import Scope
+from agent_memory.recall.table import Table, Transcript
+from agent_memory.records import Note
+
+MAX_TERMS = 32
+MAX_PERIODS = 6
+_DAY = 86400
+# People tell of a day for some days after it.
+_TOLD_WITHIN_DAYS = 5
+# Embedders blur identifiers, and one trained on English cannot read other scripts: such terms must match exactly.
+_LITERAL = re.compile(r"(?=.*[0-9]).{4}|[^\x00-\u024f]")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Probe:
+    query: Query
+    scope: Scope
+    intent: Intent
+    periods: list[Period]
+    speakers: list[int]
+    """The speakers that the query asks about, if it singles any out."""
+    names: frozenset[str]
+    """The terms of the query that name a speaker."""
+    terms: list[str]
+    term_weights: Vector
+    literal_weights: Vector
+    word_vectors: Vector | None
+    word_terms: list[str]
+    word_weights: Vector
+
+    @property
+    def forward(self) -> float:
+        """How surely, in 0..1, the query asks for something new, which standing facts should shape."""
+        return 0.0 if self.intent.past or self.names else 1.0 if self.intent.advice else 0.4
+
+    def closeness(self, at: NDArray[np.float64]) -> Vector:
+        """Return 1 for the times within a period that the query names, and less and less for those after it."""
+        result = np.zeros(len(at), np.float32)
+        for period in self.periods:
+            start, end = period.seconds(self.scope.now.tzinfo)
+            near = np.flatnonzero((at >= start) & (at < end + 6 * _TOLD_WITHIN_DAYS * _DAY))
+            result[near] = np.maximum(result[near], np.exp((end - at[near]).clip(max=0) / (_TOLD_WITHIN_DAYS * _DAY)))
+        return result
+
+
+def read(query: Query, scope: Scope, messages: Transcript, notes: Table[Note]) -> Probe:
+    rows = len(messages.owner.values) + len(notes.owner.values)
+
+    def frequency(term: str) -> int:
+        return messages.frequency(term) + notes.frequency(term)
+
+    def rarity(term: str) -> float:
+        return log(1 + (rows + 1) / (frequency(term) + 1))
+
+    asked = intent(query.text)
+    named_periods = periods(query.text, scope.now.date())[:MAX_PERIODS]
+    names = frozenset(term for term in query.terms if term in messages.speakers_by_term)
+    named = set().union(*(messages.speakers_by_term[term] for term in names))
+    speakers = list(named) if len(named) == 1 else []
+    if asked.role and not named:
+        speakers = [number for (role, _), number in messages.speakers.items() if role == asked.role]
+
+    # A speaker's name is in the other speaker's messages ("Thanks, Mel!"), so as a keyword it points the wrong way.
+    ignored = names if names != query.terms.keys() else frozenset()
+    weights = {term: count * rarity(term) for term, count in query.terms.items() if term not in ignored}
+    terms = nlargest(MAX_TERMS, filter(frequency, weights), key=weights.__getitem__)
+    term_weights = np.array([weights[term] for term in terms], np.float32)
+    literal = [bool(_LITERAL.match(term)) and not (named_periods and _YEAR.search(term)) for term in terms]
+    literal_weights = term_weights * np.array(literal, np.float32)
+    literal_weights /= max(literal_weights.sum(), log(1 + (rows + 1) / 2))
+    term_weights /= np.linalg.norm(term_weights) + 1e-9
+
+    vectors, word_terms, word_weights = None, [], np.zeros(0, np.float32)
+    if query.words is not None:
+        spelled, counts, vectors = query.words
+        rarities = np.array([0 if term in ignored else rarity(term) for term in spelled], np.float32)
+        # The model gives longer vectors to the words that matter more.
+        word_weights = counts * rarities * np.linalg.norm(vectors, axis=1)
+        kept = np.argsort(-word_weights)[: min(MAX_TERMS, np.count_nonzero(word_weights))]
+        vectors, word_terms = vectors[kept], [spelled[place] for place in kept]
+        word_weights = word_weights[kept] / (word_weights[kept].sum() + np.float32(1e-9))
+    return Probe(
+        query, scope, asked, named_periods, speakers, names,
+        terms, term_weights, literal_weights, vectors, word_terms, word_weights,
+    )  # fmt: skip

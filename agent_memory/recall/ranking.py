@@ -1,0 +1,134 @@
+"""One ranking over messages and notes: a weighted sum of signals."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_memory.recall.matching import (
+    Matches,
+    Scale,
+    match_keywords,
+    match_vectors,
+    nominate_notes,
+    shortlist_messages,
+    top,
+)
+from agent_memory.recall.notebook import Notebook
+from agent_memory.recall.probe import Probe
+from agent_memory.recall.signals import Shortlist, Signals, message_signals, note_signals
+from agent_memory.recall.table import Ints, Transcript
+from agent_memory.records import Message, Note
+
+SHORTLIST = 100
+# The benchmark sets hold no identifiers, entities or ended facts, so these weights are set, not fitted.
+SET_WEIGHTS = {"exact": 8.0, "graph": 4.0, "outdated": -2.0}
+_GRAPH_SEEDS = 3
+_SEED_MEANING = 1.0
+
+
+@cache
+def fitted_weights() -> Mapping[str, Mapping[str, float]]:
+    """Return the weights for each profile, which `benchmarks/fit_ranking.py` fits."""
+    weights: dict[str, dict[str, float]] = json.loads(files(__package__).joinpath("weights.json").read_text("utf-8"))
+    return weights
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Candidates:
+    """The memories that were scored in full, messages first, with a row of `values` for each."""
+
+    probe: Probe
+    scale: Scale
+    messages: Shortlist
+    notes: Shortlist
+    records: list[Message | Note]
+    profile: str
+    signals: list[str]
+    values: NDArray[np.float64]
+
+    def locate(self, place: int) -> tuple[Matches, int, int]:
+        """Return where a candidate is: its table's matches, its number there, and its best row."""
+        chosen = self.messages
+        if place >= len(chosen.numbers):
+            chosen, place = self.notes, place - len(chosen.numbers)
+        number = int(chosen.numbers[place])
+        return chosen.matches, number, int(chosen.matches.table.first_row.values[number] + chosen.passages[place])
+
+    def weighted(self) -> NDArray[np.float64]:
+        weights = {**fitted_weights()[self.profile], **SET_WEIGHTS}
+        return np.multiply(self.values, [weights.get(signal, 0.0) for signal in self.signals])
+
+
+def gather(messages: Transcript, notebook: Notebook, probe: Probe, wanted: int) -> Candidates | None:
+    """Find the candidates for `wanted` hits and work out their signals; None if there are none."""
+    scope, count = probe.scope, max(SHORTLIST, 2 * wanted)
+    if not scope.allows("message") or scope.topic is not None:
+        messages = Transcript()
+    said, noted = match_keywords(messages, probe), match_keywords(notebook.table, probe)
+    match_vectors(said, probe)
+    allowed = notebook.allowed(scope)
+    nominated = nominate_notes(notebook, noted, probe, allowed, count) if allowed.any() else np.zeros(0, np.intp)
+    if not len(messages) and not len(nominated):
+        return None
+    match_vectors(noted, probe, nominated)
+    scale = Scale.of(np.concatenate([said.cosine, noted.cosine[nominated]]))
+
+    note_numbers, linked = _shortlist_notes(notebook, noted, probe, scale, nominated, allowed, count)
+    numbers = shortlist_messages(messages, said, probe, scale, count) if len(messages) else nominated[:0]
+    chosen = Shortlist(said, numbers, said.best_passages(numbers))
+    chosen_notes = Shortlist(noted, note_numbers, noted.best_passages(note_numbers))
+    records = [*chosen.records, *chosen_notes.records]
+    if not records:
+        return None
+    details = {} if probe.word_vectors is None else scope.details([record.id for record in records])
+    parts = [
+        (len(numbers), message_signals(messages, chosen, probe, scale, details) if len(numbers) else {}),
+        (len(note_numbers), note_signals(chosen_notes, probe, scale, details, linked) if len(note_numbers) else {}),
+    ]
+    profile = ("people" if messages.between_people else "assistant") + ("+words" if details else "")
+    return Candidates(probe, scale, chosen, chosen_notes, records, profile, *_stack(parts))
+
+
+def _shortlist_notes(
+    notebook: Notebook,
+    matches: Matches,
+    probe: Probe,
+    scale: Scale,
+    nominated: Ints,
+    allowed: NDArray[np.bool_],
+    count: int,
+) -> tuple[Ints, dict[str, float]]:
+    """Keep the best of the nominated notes, with the facts that the graph links to them."""
+    if not len(nominated):
+        return nominated, {}
+    table = notebook.table
+    meaning = scale(matches.cosine[nominated])
+    own = meaning + 2 * matches.keywords[nominated] + 6 * matches.literal[nominated]
+    seeds = {
+        table.records[nominated[p]].id: min(1.0, own[p] / 4) for p in top(own, _GRAPH_SEEDS) if own[p] > _SEED_MEANING
+    }
+    linked = notebook.graph.walk(probe.query.terms, seeds)
+    reached = table.find(sorted(linked, key=linked.__getitem__, reverse=True)[: count // 4])
+    reached = reached[allowed[reached]]
+    if len(unread := np.setdiff1d(reached, nominated)):
+        match_vectors(matches, probe, unread)
+    rough = own + 6 * probe.closeness(table.at.values[nominated])
+    rough += 4 * probe.forward * table.standing_share.values[nominated]
+    return np.union1d(nominated[top(rough, count // 2)], reached), linked
+
+
+def _stack(parts: list[tuple[int, Signals]]) -> tuple[list[str], NDArray[Any]]:
+    """Lay the signals of several tables in one matrix; what a table lacks is 0."""
+    names = list(dict.fromkeys(name for _, signals in parts for name in signals))
+    values, start = np.zeros((sum(count for count, _ in parts), len(names))), 0
+    for count, signals in parts:
+        for name, column in signals.items():
+            values[start : start + count, names.index(name)] = column
+        start += count
+    return names, values
