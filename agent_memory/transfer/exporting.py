@@ -1,0 +1,250 @@
+"""Writing a user's four layers as JSON that a person can read and edit."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from datetime import datetime
+from itertools import chain, groupby
+from pathlib import Path
+from typing import IO, Any
+
+from agent_memory import timeline
+from agent_memory.core.space import Space
+from agent_memory.errors import InvalidInputError, StorageError
+from agent_memory.records import Episode, Fact, Item, Knowledge, Procedure
+from agent_memory.storage import bulk
+from agent_memory.storage.codec import Stored
+from agent_memory.storage.record import Record, Summary
+from agent_memory.transfer import layout, parsing
+
+Json = dict[str, Any]
+_DRAFT = ".agent-memory-draft"
+_RECENT, _GLIMPSE = 6, 200
+
+
+def export(space: Space, path: Path) -> Path:
+    path = path.expanduser()
+    # One transaction: the files agree with each other, and nothing is forgotten while they are written.
+    with space.transaction() as record, _explained(path):
+        header = {
+            "format": layout.FORMAT,
+            "version": layout.VERSION,
+            "user": space.user_id,
+            "timezone": record.head.timezone,
+        }
+        if path.suffix.lower() == ".json" and not path.is_dir():
+            _write_single(record, path, header)
+        else:
+            _write_folder(record, path, header)
+    return path
+
+
+def _write_single(record: Record, path: Path, header: Json) -> None:
+    if path.exists() and path.stat().st_size:
+        _earlier_export(path, header["user"])
+    sections = {
+        "summaries": _summaries(record),
+        **{layout.SECTIONS[kind]: map(_note, notes) for kind, notes in _long_term(record).items()},
+        "procedures": map(_note, chain.from_iterable(_procedures(record))),
+        "episodes": map(_note, _episodes(record)),
+        "messages": map(_message, bulk.messages_by_time(record)),
+    }
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _draft(path.with_name(f".{path.name}{_DRAFT}")) as draft:
+        _write(draft / "all", {**header, **sections, "forgotten": sorted(record.tombstones())})
+        (draft / "all").replace(path)
+
+
+def _write_folder(record: Record, folder: Path, header: Json) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InvalidInputError(f"{folder} is a file. Nothing was written. Give a folder, or a name ending in .json.")
+    manifest = folder / layout.MANIFEST
+    listed = _earlier_export(manifest, header["user"]).get("files") if manifest.exists() else None
+    ours = {name for name in (listed if isinstance(listed, list) else ()) if layout.DATA_FILE.fullmatch(str(name))}
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _draft(folder / _DRAFT) as draft:
+        files = {}
+        for number, (name, content) in enumerate(_files(record)):
+            if name not in ours and os.path.lexists(folder / name):
+                raise _not_ours(folder / name)
+            files[name] = draft / str(number)
+            _write(files[name], content)
+
+        def declare(names: Iterable[str], **more: object) -> None:
+            _write(draft / "manifest", {**header, **more, "files": sorted(names)})
+            (draft / "manifest").replace(manifest)
+
+        # Should we be stopped from here on, the next export knows every file that it has to remove.
+        declare(ours | files.keys(), incomplete=True)
+        for name in ("procedural", *layout.FOLDERS):
+            (folder / name).mkdir(mode=0o700, exist_ok=True)
+        for name in ours - files.keys():
+            (folder / name).unlink(missing_ok=True)
+        for name, written in files.items():
+            written.replace(folder / name)
+        declare(files, forgotten=sorted(record.tombstones()))
+
+
+def _files(record: Record) -> Iterator[tuple[str, Iterator[Json]]]:
+    yield layout.SUMMARIES, _summaries(record)
+    for kind, notes in _long_term(record).items():
+        yield layout.LONG_TERM[kind], map(_note, notes)
+    # Numbered, since a name is the user's text.
+    for number, versions in enumerate(_procedures(record), 1):
+        folder = "scripts" if versions[-1].script else "workflows"
+        yield f"procedural/{folder}/{number:03}.json", map(_note, versions)
+
+    zone = record.head.zone
+
+    def day(at: datetime) -> str:
+        return f"episodic/{at.astimezone(zone).date()}.json"
+
+    episodes: dict[str, list[Episode]] = {}
+    for episode in _episodes(record):
+        episodes.setdefault(day(episode.at), []).append(episode)
+    latest = ""
+
+    def file_of(placed: bulk.Placed) -> str:
+        # Where clocks are put back at midnight, a date comes round twice.
+        nonlocal latest
+        return (latest := max(latest, day(placed.message.at)))
+
+    for name, messages in groupby(bulk.messages_by_time(record), file_of):
+        yield name, chain(map(_note, episodes.pop(name, ())), map(_message, messages))
+    for name, rest in episodes.items():
+        yield name, map(_note, rest)
+
+
+def _long_term(record: Record) -> dict[str, Iterable[Stored]]:
+    return {
+        "fact": timeline.in_order(sorted(record.notes.all(Fact), key=lambda fact: fact.id)),
+        "knowledge": sorted(record.notes.all(Knowledge), key=lambda text: (text.at, text.id)),
+        "item": sorted(record.notes.all(Item), key=lambda item: (item.namespace, item.key)),
+    }
+
+
+def _procedures(record: Record) -> list[list[Procedure]]:
+    ordered = sorted(record.notes.all(Procedure), key=lambda p: (p.name.casefold(), p.version))
+    return [list(versions) for _, versions in groupby(ordered, lambda p: p.name.casefold())]
+
+
+def _episodes(record: Record) -> list[Episode]:
+    return sorted(record.notes.all(Episode), key=lambda episode: (episode.at, episode.id))
+
+
+def _note(note: Stored) -> Json:
+    fields = layout.fields_of(note)
+    first = {name: fields[name] for name in layout.EDITABLE[note.kind]}
+    return {"kind": note.kind, **first, **fields, "checksum": layout.checksum(note)}
+
+
+def _message(placed: bulk.Placed) -> Json:
+    message = placed.message
+    rare = {
+        "name": message.name,
+        "tool_calls": [asdict(call) for call in message.tool_calls],
+        "tool_call_id": message.tool_call_id,
+    }
+    return {
+        "kind": "message",
+        "id": message.id,
+        "at": message.at.isoformat().replace("+00:00", "Z"),
+        "session": message.session,
+        "role": message.role,
+        "content": message.content,
+        **{name: value for name, value in rare.items() if value},
+        "order": placed.order,
+        "learned": placed.learned,
+        "in_episode": placed.in_episode,
+    }
+
+
+def _summaries(record: Record) -> Iterator[Json]:
+    summaries = {summary.session: summary for summary in record.summaries()}
+    for session in sorted(session.name for session in record.messages.sessions()):
+        summary = summaries.get(session, Summary(session))
+        cleared = bulk.session_ids(record, session, 0, summary.floor) if summary.floor else []
+        covered = bulk.session_ids(record, session, summary.floor, summary.through) if summary.through else []
+        recent = record.messages.tail(session, summary.through, _RECENT)
+        yield {
+            "kind": "summary",
+            "session": session,
+            "summary": summary.text,
+            "recent": [f"{m.role}: {m.content[:_GLIMPSE]}{'…' * (len(m.content) > _GLIMPSE)}" for _, m in recent],
+            "cleared_through": cleared[-1] if cleared else None,
+            "through": covered[-1] if covered else None,
+            "covers": layout.coverage(covered) if covered else None,
+            "stale": summary.stale,
+        }
+
+
+def _earlier_export(path: Path, user: str) -> Mapping[str, Any]:
+    """Return the header of the export that is about to be replaced, if it is one, and this user's."""
+    header: object = None
+    with suppress(InvalidInputError), path.open("rb") as file:
+        if first := next(parsing.entries(file, path.name), None):
+            header = first.value if first.section is None else first.header
+    if not isinstance(header, Mapping) or header.get("format") != layout.FORMAT:
+        raise _not_ours(path)
+    if header.get("user") != user:
+        raise InvalidInputError(f"{path} belongs to another user's export. Nothing was written. Choose another place.")
+    return header
+
+
+def _not_ours(path: Path) -> InvalidInputError:
+    return InvalidInputError(
+        f"{path} exists, and is not from an earlier export. Nothing was written. Move it, or choose another place."
+    )
+
+
+@contextmanager
+def _draft(folder: Path) -> Iterator[Path]:
+    """Its name is fixed, so that the next export clears what a killed one left."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(mode=0o700)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _write(path: Path, content: Mapping[str, object] | Iterator[Json]) -> None:
+    path.touch(mode=0o600)
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        _dump(content, file, "\n", outer=True)
+        file.write("\n")
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _dump(value: object, file: IO[str], newline: str, *, outer: bool = False) -> None:
+    """As `json.dump`, but write an iterator as a list, without holding it whole."""
+    inner = newline + "  "
+    if isinstance(value, Iterator):
+        opening = "["
+        for item in value:
+            file.write(opening + inner)
+            _dump(item, file, inner)
+            opening = ","
+        file.write("[]" if opening == "[" else newline + "]")
+    elif outer and isinstance(value, Mapping):
+        for number, (key, item) in enumerate(value.items()):
+            file.write(f'{"," if number else "{"}{inner}"{key}": ')
+            _dump(item, file, inner)
+        file.write(newline + "}")
+    else:
+        file.write(json.dumps(value, ensure_ascii=False, indent=2).replace("\n", newline))
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"Could not write the export {path}: {error}. The store was not changed. "
+            "Check the disk's free space and permissions, and export again."
+        ) from error

@@ -1,0 +1,83 @@
+"""A conversation of ChatGPT's data export: a tree of messages, of which the user saw one branch."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from agent_memory import clock, limits
+from agent_memory.errors import InvalidInputError
+from agent_memory.records import Message
+from agent_memory.storage.backend import digest
+from agent_memory.transfer.formats.branches import ABANDONED, NOT_TEXT, REASONING, TOOL_USE, kept_branch
+from agent_memory.transfer.formats.fields import first, identifier, listed, located, mapping, owner
+from agent_memory.transfer.staging import IncomingMessage, Staging
+
+# The app draws these as links and cards. An entity's mark holds its name, which is part of the sentence.
+_ENTITY = re.compile('\ue200entity\ue202\\["[^"\ue200]*", ?"([^"\ue200]*)"[^\ue200\ue201]*\ue201')
+_MARKS = re.compile(" ?\ue200[^\ue200\ue201]*\ue201|[\ue203-\ue206]|【[\\d:]+†[^【】]*】")
+
+
+def read(conversation: Mapping[str, Any], header: Mapping[str, Any], place: str, staging: Staging) -> None:
+    staging.tally.formats.add("chatgpt")
+    whose = owner(conversation, header)
+    nodes = {key: mapping(node, "A node") for key, node in mapping(conversation["mapping"], "`mapping`").items()}
+    if not nodes or not staging.takes(whose, "conversation", place):
+        return
+    messages = {key: mapping(node.get("message"), "A node's `message`") for key, node in nodes.items()}
+    times = {
+        key: staging.time(message.get("create_time") or None, "`create_time`") for key, message in messages.items()
+    }
+    branch = kept_branch(
+        {key: identifier(node.get("parent"), "A node's `parent`") for key, node in nodes.items()},
+        {key: at.timestamp() if at else 0 for key, at in times.items()},
+        identifier(conversation.get("current_node"), "`current_node`"),
+    )
+    staging.tally.skip("message", ABANDONED, place, sum(1 for key in nodes.keys() - set(branch) if messages[key]))
+
+    started = staging.time(conversation.get("create_time") or None, "`create_time`")
+    name = identifier(first(conversation, "conversation_id", "id"), "The conversation's id", 200)
+    session = f"chatgpt-{name or digest(branch[0], str(started))[:16]}"
+    at = None
+    for key in branch:
+        # Messages are read in order of time, and the app's servers do not quite agree on it.
+        at = max(filter(None, (times[key], at)), default=None)
+        with located(here := f"{place}, message {key[:40]}"):
+            role = mapping(messages[key].get("author"), "`author`").get("role")
+            if messages[key] and (text := _shown(messages[key], role, here, staging)):
+                message_id, said_at = f"chatgpt-{digest(session, key)[:20]}", at or started or clock.now()
+                message = Message(message_id, "user" if role == "user" else "assistant", text, said_at, session)
+                staging.put("message", IncomingMessage(message, here), whose)
+
+
+def _shown(message: Mapping[str, Any], role: object, place: str, staging: Staging) -> str:
+    """Return the words that the user saw, and count what they did not."""
+    if not isinstance(role, str):
+        raise InvalidInputError("The author has no role.")
+    content = mapping(message.get("content"), "`content`")
+    if reason := _hidden(message, role, content.get("content_type")):
+        staging.tally.skip("message", reason, place)
+        return ""
+    parts = listed(content.get("parts"), "`parts`") or [content.get("text") or ""]
+    texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
+    staging.tally.skip("attachment", NOT_TEXT, place, sum(not isinstance(text, str) for text in texts))
+    text = "\n".join(text for text in texts if isinstance(text, str) and text)
+    if role == "assistant":
+        text = _MARKS.sub("", _ENTITY.sub(r"\1", text))
+    if not text.strip():
+        staging.tally.skip("message", "it has no text", place)
+        return ""
+    if len(text) > limits.MESSAGE:
+        staging.tally.skip("message", f"it is over the limit of {limits.MESSAGE:,} characters", place)
+        return ""
+    return text
+
+
+def _hidden(message: Mapping[str, Any], role: str, content_type: object) -> str | None:
+    about = mapping(message.get("metadata"), "`metadata`")
+    thinking = message.get("channel") == "analysis" or about.get("is_thinking_preamble_message")
+    if thinking or content_type in ("thoughts", "reasoning_recap"):
+        return REASONING
+    if role == "tool" or message.get("recipient") not in (None, "all"):
+        return TOOL_USE
+    unseen = about.get("is_visually_hidden_from_conversation") or str(content_type).endswith("editable_context")
+    return "the app did not show it" if unseen or role not in ("user", "assistant") else None

@@ -1,0 +1,53 @@
+"""Reading the fields of a record whose shape cannot be trusted."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from agent_memory import limits
+from agent_memory.errors import InvalidInputError
+
+USER_KEYS = ("user_id", "userId")
+TIME_KEYS = ("at", "created_at", "createdAt", "timestamp", "create_time", "created", "time", "date")
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInputError as error:
+        if getattr(error, "place", None):
+            raise
+        placed = type(error)(f"{place}: {error}")
+        vars(placed)["place"] = place
+        raise placed from None
+
+
+def first(fields: Mapping[str, Any], *keys: str) -> Any:
+    return next((value for key in keys if (value := fields.get(key)) is not None and value != ""), None)
+
+
+def mapping(value: object, what: str) -> dict[str, Any]:
+    if value is not None and not isinstance(value, dict):
+        raise InvalidInputError(f"{what} must be an object.")
+    return value or {}
+
+
+def listed(value: object, what: str) -> list[Any]:
+    if value is not None and not isinstance(value, list):
+        raise InvalidInputError(f"{what} must be a list.")
+    return value or []
+
+
+def identifier(value: object, what: str, limit: int = limits.LABEL) -> str | None:
+    if value is None or value == "":
+        return None
+    if type(value) is float and value.is_integer():
+        value = int(value)
+    return limits.text(str(value) if type(value) is int else value, what, limit)
+
+
+def owner(*places: Mapping[str, Any]) -> str | None:
+    """Return the user named by the first of these objects to name one."""
+    named = (identifier(first(fields, *USER_KEYS), "The user_id", limits.USER_ID) for fields in places)
+    return next(filter(None, named), None)

@@ -1,0 +1,154 @@
+"""Lists of chat messages, in OpenAI's shape or in either of LangChain's."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from agent_memory.convert import ROLES
+from agent_memory.errors import InvalidInputError
+from agent_memory.records import Message
+from agent_memory.storage.backend import digest
+from agent_memory.transfer.formats.branches import NOT_TEXT, REASONING
+from agent_memory.transfer.formats.fields import TIME_KEYS, first, identifier, mapping, owner
+from agent_memory.transfer.formats.native import checked_message
+from agent_memory.transfer.staging import IncomingMessage, Staging
+
+_SESSION_KEYS = ("session", "session_id", "sessionId", "conversation_id", "conversationId", "thread_id", "chat_id")
+_TEXT = ("text", "input_text", "output_text")
+_THOUGHT = ("thinking", "redacted_thinking", "reasoning")
+_RESPONSE_ITEMS = ("reasoning", "function_call", "function_call_output")
+
+
+def recognises(value: Mapping[str, Any]) -> bool:
+    kind = value.get("type")
+    return (
+        "role" in value
+        or kind in _RESPONSE_ITEMS
+        or (kind == "constructor" and "kwargs" in value)
+        or (isinstance(kind, str) and (isinstance(value.get("data"), dict) or "content" in value))
+    )
+
+
+class Conversation:
+    """Reads one list, in order. Messages that have no id get one that a longer list would give them too."""
+
+    def __init__(self, header: Mapping[str, Any], staging: Staging) -> None:
+        self._staging = staging
+        self._header = {**_inner(header, "metadata"), **header}
+        self._session = identifier(first(self._header, *_SESSION_KEYS), "The session")
+        self._made_session: str | None = None
+        self._opening: list[tuple[dict[str, Any], str]] = []
+        self._at: datetime | None = None
+
+    def add(self, value: Mapping[str, Any], place: str) -> None:
+        fields = _fields(value, self._staging)
+        if fields is None:
+            self._staging.tally.skip("message", REASONING, place)
+            return
+        fields["user_id"] = owner(fields, self._header)
+        if not self._staging.takes(fields["user_id"], "message", place):
+            return
+        fields["content"] = _words(fields.get("content"), place, self._staging)
+        fields["session"] = identifier(first(fields, *_SESSION_KEYS), "The session") or self._session
+        written = first(fields, *TIME_KEYS)
+        at = self._staging.time(written, "The time")
+        self._at = at or self._at or self._staging.time(first(self._header, *TIME_KEYS), "The conversation's time")
+        message = checked_message({**fields, "at": self._at, "id": identifier(fields.get("id"), "The id") or "?"})
+        if not (message.content.strip() or message.tool_calls or message.tool_call_id):
+            self._staging.tally.skip("message", "it has no text", place)
+            return
+        self._opening.append(({**fields, "message": message, "dated": at and _stable(written, at)}, place))
+        # A conversation with no name is named for its first words. A system prompt is shared by many.
+        if message.role != "system" or self._made_session or fields["session"] or len(self._opening) > 20:
+            self.finish()
+
+    def finish(self) -> None:
+        for fields, place in self._opening:
+            message: Message = fields["message"]
+            if not fields["session"]:
+                message = replace(message, session=self._name(self._opening[-1][0]))
+            made = self._made_id(message, fields["session"] or "default", fields["dated"])
+            own = fields.get("id") not in (None, "")
+            incoming = IncomingMessage(message if own else replace(message, id=made), place, made if own else None)
+            self._staging.put("message", incoming, fields["user_id"])
+        self._opening = []
+
+    def _name(self, fields: Mapping[str, Any]) -> str:
+        if not self._made_session:
+            start = digest(str(self._header.get("id")), fields["message"].content, fields["dated"] or "")
+            self._made_session = f"import-{digest(start, str(self._staging.occurrence(start)))[:12]}"
+        return self._made_session
+
+    def _made_id(self, message: Message, named: str, dated: str | None) -> str:
+        if dated:  # As `add` would make it, so that history that came in by both ways is stored once.
+            same = digest(named, message.role, message.name or "", dated, message.content)
+            return f"message-{digest(same, str(self._staging.occurrence(same)))[:16]}"
+        # With no time, a message is known by all that led up to it: two conversations can both have a "yes".
+        thread = f"thread {message.session}"
+        calls = repr(message.tool_calls)
+        link = digest(self._staging.recall(thread) or message.session, message.role, message.content, calls)
+        if message.role != "system":  # Apps rewrite these, and the rest of the conversation is still the same.
+            self._staging.swap(thread, link)
+        return f"message-{link[:16]}"
+
+
+def _stable(written: object, at: datetime) -> str:
+    """Return a time in a form that does not depend on the zone assumed for it."""
+    try:
+        naive = datetime.fromisoformat(str(written).strip())
+    except ValueError:
+        return at.isoformat()
+    return at.isoformat() if naive.tzinfo or not isinstance(written, str) else f"{naive.isoformat()}+00:00"
+
+
+def _inner(fields: Mapping[str, Any], key: str) -> dict[str, Any]:
+    value = fields.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def _fields(value: Mapping[str, Any], staging: Staging) -> dict[str, Any] | None:
+    """Return a message's fields under OpenAI's names, or None for reasoning."""
+    kind = value.get("type")
+    langchain = "additional_kwargs" in value or not ("role" in value or kind in _RESPONSE_ITEMS)
+    staging.tally.formats.add("langchain" if langchain else "openai")
+    if kind == "reasoning":
+        return None
+    if kind == "function_call":
+        return {**value, "role": "assistant", "name": None, "tool_calls": [{**value, "id": value.get("call_id")}]}
+    if kind == "function_call_output":
+        return {**value, "role": "tool", "content": value.get("output"), "tool_call_id": value.get("call_id")}
+    if kind == "constructor":
+        path = value.get("id")
+        kind = str(path[-1] if isinstance(path, list) and path else path).removesuffix("Chunk").removesuffix("Message")
+        value = mapping(value["kwargs"], "`kwargs`")
+    elif "role" not in value and isinstance(value.get("data"), dict):
+        value = {**value, **value["data"]}
+    fields = {**_inner(value, "metadata"), **_inner(value, "additional_kwargs"), **value}
+    role = str(value.get("role") or kind).strip().lower()
+    if role not in ROLES:
+        raise InvalidInputError(f"The role {role[:40]!r} is not user, assistant, system or tool.")
+    calls = fields.get("tool_calls") or _inner(value, "additional_kwargs").get("tool_calls")
+    if not calls and fields.get("function_call"):
+        calls = [fields["function_call"]]
+    if "content" not in value and not calls:
+        raise InvalidInputError("The message has no `content`.")
+    own = {name: value.get(name) for name in ("id", "name", "content")}
+    return {**fields, **own, "role": role, "tool_calls": calls}
+
+
+def _words(content: object, place: str, staging: Staging) -> object:
+    if type(content) in (int, float):
+        return str(content)
+    if not isinstance(content, list):
+        return "" if content is None else content
+    texts = []
+    for block in content:
+        kind = block.get("type") if isinstance(block, dict) else None
+        text = block.get("text") if kind in _TEXT else block.get("content") if kind == "tool_result" else block
+        text = text.get("value") if kind in _TEXT and isinstance(text, dict) else text
+        if isinstance(text, str):
+            texts.append(text)
+        else:
+            staging.tally.skip("message part", REASONING if kind in _THOUGHT else NOT_TEXT, place)
+    return "\n".join(texts)

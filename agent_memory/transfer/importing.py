@@ -1,0 +1,46 @@
+"""An import: read and check the whole source, store it in one transaction, then embed it."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from agent_memory import limits
+from agent_memory.core import vectors
+from agent_memory.core.schedule import VECTORS
+from agent_memory.core.space import Space
+from agent_memory.errors import InvalidInputError, StorageError
+from agent_memory.reports import Progress
+from agent_memory.transfer import sources
+from agent_memory.transfer.merging import Merge
+from agent_memory.transfer.report import ImportReport
+from agent_memory.transfer.staging import Staging
+
+
+def import_from(space: Space, path: Path, source_user: str | None, progress: Progress | None) -> ImportReport:
+    if source_user is not None:
+        limits.text(source_user, "source_user", limits.USER_ID, blank=True)
+    with space.transaction() as record:
+        zone = record.head.zone
+    with closing(Staging(source_user, zone)) as staging:
+        _stage(path.expanduser(), staging)
+        if staging.empty:
+            return staging.tally.report()
+        # The claim keeps readers from embedding the same backlog.
+        with space.claim(VECTORS, wait=1):
+            with space.transaction(create=True) as record:
+                Merge(record, staging, space.store.max_age, str(path)).run()
+            with vectors.already_stored("The import was"):
+                vectors.embed_missing(space, progress)
+        return staging.tally.report()
+
+
+def _stage(path: Path, staging: Staging) -> None:
+    try:
+        sources.stage(path, staging)
+    except InvalidInputError as error:
+        raise error.but("Nothing was changed.") from None
+    except sqlite3.Error as error:
+        raise StorageError(
+            f"Could not hold the import in a temporary file ({error}). Nothing was changed. "
+            "Free some space, or point TMPDIR at a larger disk."
+        ) from error

@@ -1,0 +1,66 @@
+"""The names and marks that writing an export and reading one agree on."""
+
+import base64
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from agent_memory.storage.backend import digest
+from agent_memory.storage.codec import Stored, to_json
+
+FORMAT = "agent-memory"
+VERSION = 1
+MANIFEST = "agent-memory.json"
+
+FOLDERS = ("short_term", "long_term", "procedural/workflows", "procedural/scripts", "episodic")
+SUMMARIES = "short_term/sessions.json"
+LONG_TERM = {"fact": "long_term/facts.json", "knowledge": "long_term/knowledge.json", "item": "long_term/items.json"}
+DATA_FILE = re.compile(rf"({'|'.join(FOLDERS)})/[^./\\][^/\\]*\.json")
+
+SECTIONS = {
+    "summary": "summaries",
+    "fact": "facts",
+    "knowledge": "knowledge",
+    "item": "items",
+    "procedure": "procedures",
+    "episode": "episodes",
+    "message": "messages",
+}
+"""The key of each kind's list in a single file."""
+
+# Exports that people hold depend on this order: add to the end.
+EDITABLE = {
+    "fact": (
+        *("id", "text", "at", "until", "retracted_at", "expires_at", "key", "topic", "pinned", "standing"),
+        *("situations", "entities", "relations", "metadata"),
+    ),
+    "knowledge": ("id", "text", "at", "topic", "source"),
+    "procedure": ("id", "name", "at", "description", "steps", "script", "topic"),
+    "episode": ("id", "text", "at", "ended_at"),
+    "item": ("id", "namespace", "key", "value", "text"),
+}
+_MARK = 4
+
+
+def fields_of(note: Stored) -> dict[str, Any]:
+    fields: dict[str, Any] = json.loads(to_json(note))
+    return fields
+
+
+def checksum(note: Stored) -> str:
+    """Return a mark for each editable field, which tells a person's edit from a value that is merely old."""
+    fields = fields_of(note)
+    written = (json.dumps(fields[name], sort_keys=True).encode() for name in EDITABLE[note.kind])
+    return base64.urlsafe_b64encode(b"".join(hashlib.sha256(value).digest()[:3] for value in written)).decode()
+
+
+def edited_fields(note: Stored, exported: str) -> frozenset[str]:
+    now = checksum(note)
+    marks = zip(EDITABLE[note.kind], range(0, len(exported), _MARK), strict=False)
+    return frozenset(name for name, at in marks if now[at : at + _MARK] != exported[at : at + _MARK])
+
+
+def coverage(message_ids: Sequence[str]) -> str:
+    return digest(*message_ids)

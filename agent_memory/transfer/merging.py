@@ -1,0 +1,164 @@
+"""Storing what was staged. The store's later changes win over a file's, except where a person edited the file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from itertools import groupby
+
+from agent_memory import clock
+from agent_memory.core import library, vectors
+from agent_memory.core.schedule import INDEX, SHORTLY
+from agent_memory.records import Episode, Item, Knowledge, Message, Procedure
+from agent_memory.storage import bulk
+from agent_memory.storage.codec import Stored
+from agent_memory.storage.record import Record, Summary
+from agent_memory.transfer import layout
+from agent_memory.transfer.admission import CHANGED, EXPIRED, FORGOTTEN, TAKEN, Admission
+from agent_memory.transfer.fact_merging import merge_facts
+from agent_memory.transfer.staging import IncomingMessage, IncomingNote, IncomingSummary, Staging
+
+UNSUPPORTED = "a message that it covers was forgotten, or is missing"
+
+
+class Merge:
+    def __init__(self, record: Record, staging: Staging, max_age: timedelta | None, name: str) -> None:
+        self._record, self._staging, self._tally, self._name = record, staging, staging.tally, name
+        self._admission = Admission(record, staging.tally, max_age)
+        self._in_episodes = {source for episode in record.notes.all(Episode) for source in episode.sources}
+
+    def run(self) -> None:
+        record, staging, before = self._record, self._staging, self._record.head.revision
+        for batch in staging.batches("message", IncomingMessage):
+            self._messages(batch)
+        merge_facts(record, staging.each("fact", IncomingNote), self._admission, self._tally)
+        for kind in ("knowledge", "procedure", "episode", "item"):
+            for incoming in staging.each(kind, IncomingNote):
+                self._note(incoming)
+        for summary in staging.each("summary", IncomingSummary):
+            self._summary(summary)
+        if staging.timezone and not record.head.timezone:
+            record.head.timezone = staging.timezone
+            record.head.next_revision()
+        elif staging.timezone not in (None, record.head.timezone):
+            self._tally.skip("time zone", "the user has another; `set_timezone` changes it", self._name)
+        if staging.exported_by == record.head.user_id:
+            record.add_tombstones(staging.tombstones)
+        else:
+            reason = "it holds only for the user id that was exported"
+            self._tally.skip("forgotten id", reason, self._name, len(staging.tombstones))
+        if record.head.revision != before:
+            vectors.expect(record)
+            record.schedule(INDEX, clock.now() + SHORTLY)
+
+    def _messages(self, batch: Sequence[IncomingMessage]) -> None:
+        record, tally = self._record, self._tally
+        ids = [name for incoming in batch for name in (incoming.message.id, incoming.spare_id) if name]
+        known, notes, buried = record.messages.get(ids), record.notes.get(ids), record.buried(ids)
+        new, learned = [], []
+        for incoming in batch:
+            message, spare = incoming.message, incoming.spare_id
+            clash = message.id in notes or not _same(known.get(message.id, message), message, anywhere=not spare)
+            if spare and (clash or spare in known or spare in buried):
+                message, clash = replace(message, id=spare), False
+            if clash:
+                tally.skip("message", f"{TAKEN}; stored messages are never rewritten", incoming.place)
+            elif message.id in known:
+                tally.unchanged["message"] += 1
+                learned += [message.id] * incoming.learned
+            elif message.id in buried:
+                tally.skip("message", FORGOTTEN, incoming.place)
+            elif self._admission.too_old(message.at):
+                tally.skip("message", EXPIRED, incoming.place)
+            else:
+                known[message.id] = message
+                new.append(replace(incoming, message=message))
+        # With no lane, they wait for `learn()`: an import never spends money unasked.
+        for (done, in_episode), run in groupby(new, lambda incoming: (incoming.learned, incoming.in_episode)):
+            record.messages.append([incoming.message for incoming in run], learned=done, in_episode=in_episode)
+        bulk.mark(record, learned, "learned", True)
+        tally.added["message"] += len(new)
+
+    def _note(self, incoming: IncomingNote) -> None:
+        record, note = self._record, incoming.note
+        stored = record.notes.get([note.id]).get(note.id)
+        if stored and stored.kind == note.kind:
+            self._update(stored, incoming)
+        elif admitted := self._admission.admit(incoming):
+            self._add(admitted, incoming)
+        elif isinstance(note, Episode) and not record.buried([note.id]):
+            self._reopen(note)
+
+    def _update(self, stored: Stored, incoming: IncomingNote) -> None:
+        note = incoming.note
+        after = replace(stored, **{name: getattr(note, name) for name in incoming.edited})
+        if isinstance(note, Item) and isinstance(stored, Item) and note.updated_at > stored.updated_at:
+            after = note
+        if isinstance(after, Procedure) and isinstance(stored, Procedure) and after.name != stored.name:
+            others = [p.version for p in library.versions(self._record, after.name) if p.id != after.id]
+            after = replace(after, version=max(others) + 1) if after.version in others else after
+        if after != stored:
+            self._record.notes.put([after])
+            self._tally.updated[note.kind] += 1
+        elif incoming.exported and layout.checksum(stored) != layout.checksum(note):
+            self._tally.skip(note.kind, CHANGED, incoming.place)
+        else:
+            self._tally.unchanged[note.kind] += 1
+
+    def _add(self, note: Stored, incoming: IncomingNote) -> None:
+        record, tally = self._record, self._tally
+        if isinstance(note, Episode):
+            if len(note.sources) < len(getattr(incoming.note, "sources", ())):
+                self._reopen(note)
+                return tally.skip(note.kind, UNSUPPORTED, incoming.place)
+            if not self._in_episodes.isdisjoint(note.sources):
+                self._reopen(note)
+                return tally.skip(note.kind, "another episode covers its messages", incoming.place)
+            bulk.mark(record, note.sources, "in_episode", True)
+        elif isinstance(note, Knowledge):
+            if any(
+                (k.topic, k.source) == (note.topic, note.source) for k in record.notes.with_text(Knowledge, note.text)
+            ):
+                return self._admission.repeat(note)
+        elif isinstance(note, Procedure) and (versions := library.versions(record, note.name)):
+            last = versions[-1]
+            if not incoming.exported or note.version in [version.version for version in versions]:
+                if note.text == last.text:
+                    return self._admission.repeat(note)
+                if note.at < last.at:
+                    return tally.skip(note.kind, "a later procedure here has its name", incoming.place)
+                note = replace(note, version=last.version + 1)
+        record.notes.put([note])
+        tally.added[note.kind] += 1
+
+    def _reopen(self, episode: Episode) -> None:
+        """Let `learn()` sum up the messages of an episode that was left out."""
+        bulk.mark(self._record, [s for s in episode.sources if s not in self._in_episodes], "in_episode", False)
+
+    def _summary(self, incoming: IncomingSummary) -> None:
+        record, session = self._record, incoming.session
+        stored = record.summary(session)
+        if not (incoming.text or incoming.cleared_through or incoming.stale) or not record.messages.tail(session, 0, 1):
+            self._tally.skip("summary", UNSUPPORTED, incoming.place, bool(incoming.text))
+            return
+        if stored.text or stored.floor:
+            self._tally.unchanged["summary"] += bool(incoming.text) and stored.text == incoming.text
+            reason = "the session has another here"
+            self._tally.skip("summary", reason, incoming.place, incoming.text not in ("", stored.text))
+            return
+        seqs = record.messages.seqs([name for name in (incoming.cleared_through, incoming.through) if name])
+        floor = seqs.get(incoming.cleared_through or "", 0)
+        through = seqs.get(incoming.through or "", floor)
+        summary = Summary(session, floor, floor, stale=incoming.stale or bool(incoming.text))
+        if incoming.text and layout.coverage(bulk.session_ids(record, session, floor, through)) == incoming.covers:
+            summary = Summary(session, floor, through, incoming.stale, incoming.text)
+            self._tally.added["summary"] += 1
+        elif incoming.text:
+            self._tally.skip("summary", UNSUPPORTED, incoming.place)
+        if summary != stored:
+            record.put_summary(summary)
+
+
+def _same(stored: Message, message: Message, *, anywhere: bool) -> bool:
+    # Lists often number their messages from 1, and two conversations can open with the same words.
+    here = anywhere or stored.session in (message.session, "default")
+    return here and (stored.role, stored.content) == (message.role, message.content)

@@ -1,0 +1,164 @@
+"""JSON and JSON Lines as a stream of entries, so that a file of any length is read in the same memory."""
+
+import io
+import pickle
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
+
+import ijson
+
+from agent_memory import limits
+from agent_memory.errors import InvalidInputError, LimitError
+
+ENTRY = 100_000_000
+"""Characters in one entry, such as a conversation, which is held whole."""
+DEPTH = limits.NESTING + 16
+_PIECE = 1 << 16
+
+LISTS = frozenset(
+    {"conversations", "messages", "history", "chat_history", "results", "memories", "data"}
+    | {"summaries", "facts", "knowledge", "procedures", "episodes", "items"}
+)
+"""The keys of an outer object whose lists are read an entry at a time."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A value in a file's outer list, or a line of JSON Lines. Entries of one list share a `group`.
+
+    If the list was in an object, `section` is its key and `header` the rest of that object. An object whose
+    lists are all empty is an entry too, with the section "".
+    """
+
+    value: Any
+    place: str
+    group: int = 0
+    section: str | None = None
+    header: Mapping[str, Any] = field(default_factory=dict)
+
+
+def entries(file: IO[bytes], name: str) -> Iterator[Entry]:
+    parser = _Parser(file, name)
+    group = 0
+    for group, (event, value) in enumerate(parser.events, 1):
+        parser.held = 0
+        if event == "start_array":
+            yield from (Entry(item, place, group) for item, place in parser.items("entry"))
+        elif event == "start_map":
+            yield from _in_object(parser, group)
+        else:
+            yield Entry(value, parser.place())
+    if not group:
+        raise InvalidInputError(f"{name} is empty.")
+
+
+def _in_object(parser: "_Parser", group: int) -> Iterator[Entry]:
+    header: dict[str, Any] = {}
+    start, lists, count = parser.place(), 0, 0
+    # What says whose the entries are may come after them, so they wait on disk for the end of the object.
+    with SpooledTemporaryFile(1 << 20) as waiting:
+        for event, key in parser.events:
+            if event == "end_map":
+                break
+            first = next(parser.events)
+            if key in LISTS and first[0] == "start_array":
+                lists += 1
+                for item, place in parser.items(f"{key} entry"):
+                    pickle.dump((item, place, key), waiting)
+                    count += 1
+            else:
+                header[key] = parser.value(*first)
+        waiting.seek(0)
+        for _ in range(count):
+            item, place, key = pickle.load(waiting)
+            yield Entry(item, place, group, key, header)
+    if not count:
+        yield Entry(None, start, group, "", header) if lists else Entry(header, start)
+
+
+class _Parser:
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self._text = io.TextIOWrapper(file, encoding="utf-8-sig")
+        self._name, self._line, self._entry = name, 1, ""
+        self.held = 0
+        self.events = self._events()
+
+    def place(self) -> str:
+        return f"{self._name}, line {self._line}{self._entry}"
+
+    def items(self, noun: str) -> Iterator[tuple[Any, str]]:
+        for number, (event, value) in enumerate(self.events, 1):
+            if event == "end_array":
+                break
+            self._entry, self.held = f", {noun} {number}", 0
+            place = self.place()
+            yield self.value(event, value), place
+        self._entry = ""
+
+    def value(self, event: str, value: Any, depth: int = 0) -> Any:
+        if depth > DEPTH:
+            raise LimitError(f"{self.place()}: the JSON is nested more than {DEPTH} levels deep.")
+        if event == "start_map":
+            fields = {}
+            for inner, key in self.events:
+                if inner == "end_map":
+                    break
+                fields[key] = self.value(*next(self.events), depth + 1)
+            return fields
+        if event == "start_array":
+            values = []
+            for inner, item in self.events:
+                if inner == "end_array":
+                    break
+                values.append(self.value(inner, item, depth + 1))
+            return values
+        # ijson's own `use_float` refuses whole numbers past 64 bits.
+        return float(value) if type(value) is Decimal else value
+
+    def _events(self) -> Iterator[tuple[str, Any]]:
+        """Feed the parser a line at a time, since it does not say where it is."""
+        found = ijson.sendable_list()
+        parser = ijson.basic_parse_coro(found, multiple_values=True)
+        size, blank = _PIECE, True
+        try:
+            while piece := self._read(size):
+                blank = blank and piece.isspace()
+                parser.send(piece.encode())
+                # The parser scans an unfinished string again with each piece, so the pieces grow.
+                size = _PIECE if found or len(piece) < size else 2 * size
+                yield from found
+                del found[:]
+                self._line += piece[-1] == "\n"
+            if not blank:
+                parser.close()
+                yield from found
+        except UnicodeDecodeError:
+            raise InvalidInputError(
+                f"{self.place()}: a string has half of a surrogate pair, which is not valid Unicode."
+            ) from None
+        except ijson.JSONError as error:
+            raise InvalidInputError(f"{self.place()}: this is not valid JSON ({_cause(error)}).") from None
+
+    def _read(self, size: int) -> str:
+        try:
+            piece = self._text.readline(size)
+        except UnicodeDecodeError:
+            raise InvalidInputError(
+                f"{self._name}, line {self._line} or soon after: the encoding is not UTF-8. Save the file as UTF-8."
+            ) from None
+        self.held += len(piece)
+        if self.held > ENTRY:
+            raise LimitError(f"{self.place()}: one entry has over {ENTRY:,} characters, which is the limit.")
+        return piece
+
+
+def _cause(error: Exception) -> str:
+    """Return the parser's first line. The later ones quote the file."""
+    said = error.args[0] if error.args else ""
+    cause = (said.decode(errors="replace") if isinstance(said, bytes) else str(said)).partition("\n")[0]
+    if "premature EOF" in cause:
+        return "it ends too soon, and may have been cut short"
+    return cause.rpartition("error: ")[2].rstrip(".")

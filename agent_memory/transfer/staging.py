@@ -1,0 +1,183 @@
+"""What has been read from a file and checked, kept on disk until all of it is known to be good."""
+
+import pickle
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from typing import Any, TypeVar
+
+from agent_memory import limits
+from agent_memory.errors import InvalidInputError
+from agent_memory.records import Message
+from agent_memory.storage.codec import Stored
+from agent_memory.transfer.report import Tally
+
+T = TypeVar("T")
+_NAMED = 10
+_BATCH_ROWS, _BATCH_BYTES = 500, 1 << 21
+
+
+@dataclass(frozen=True, slots=True)
+class IncomingMessage:
+    """`spare_id` is for a message whose own id may be unique only in its file."""
+
+    message: Message
+    place: str
+    spare_id: str | None = None
+    learned: bool = False
+    in_episode: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class IncomingNote:
+    """`edited` names the fields that are to replace a stored note's.
+
+    A note is `exported` if it comes from a store of ours, with its history worked out. `spare_id` is for a later
+    wording of another tool's fact.
+    """
+
+    note: Stored
+    place: str
+    edited: frozenset[str] = frozenset()
+    exported: bool = False
+    spare_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class IncomingSummary:
+    """`cleared_through` and `through` are message ids, and `covers` is a digest of the ids between them."""
+
+    session: str
+    text: str
+    cleared_through: str | None
+    through: str | None
+    covers: str | None
+    stale: bool
+    place: str
+
+
+class Staging:
+    """Readers `put` records here, under a kind, and the writer takes them back a kind at a time."""
+
+    def __init__(self, source_user: str | None, zone: tzinfo) -> None:
+        self.tally = Tally()
+        self.timezone: str | None = None
+        self.tombstones: list[str] = []
+        self.exported_by: str | None = None
+        self._wanted, self._zone = source_user, zone
+        self._users: dict[str, None] = {}
+        self._found = False
+        # With no name, SQLite makes a private file that is gone when it is closed, or the process dies.
+        self._db = sqlite3.connect("")
+        self._db.executescript(
+            """
+            PRAGMA journal_mode=OFF;
+            CREATE TABLE staged (kind TEXT, position REAL, owned INTEGER, place TEXT, record BLOB);
+            CREATE INDEX in_order ON staged (kind, position);
+            CREATE TABLE memo (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+            """
+        )
+
+    def close(self) -> None:
+        self._db.close()
+
+    def put(
+        self,
+        kind: str,
+        record: IncomingMessage | IncomingNote | IncomingSummary,
+        owner: str | None,
+        position: float = float("inf"),
+    ) -> None:
+        row = kind, position, owner is not None, record.place, pickle.dumps(record)
+        self._db.execute("INSERT INTO staged VALUES (?, ?, ?, ?, ?)", row)
+
+    def batches(self, kind: str, shape: type[T]) -> Iterator[list[T]]:
+        batch: list[T] = []
+        size = 0
+        for (data,) in self._db.execute("SELECT record FROM staged WHERE kind = ? ORDER BY position, rowid", [kind]):
+            batch.append(pickle.loads(data))
+            size += len(data)
+            if len(batch) >= _BATCH_ROWS or size >= _BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+    def each(self, kind: str, shape: type[T]) -> Iterator[T]:
+        return (record for batch in self.batches(kind, shape) for record in batch)
+
+    @property
+    def empty(self) -> bool:
+        return not (self.timezone or self.tombstones or self._db.execute("SELECT 1 FROM staged LIMIT 1").fetchone())
+
+    def swap(self, key: str, value: Any) -> Any:
+        """Keep a value for a reader, and return the one that was kept under that key."""
+        before = self.recall(key)
+        self._db.execute("REPLACE INTO memo VALUES (?, ?)", [key, value])
+        return before
+
+    def recall(self, key: str) -> Any:
+        return next((row[0] for row in self._db.execute("SELECT value FROM memo WHERE key = ?", [key])), None)
+
+    def occurrence(self, key: str) -> int:
+        """Return 1 the first time that a key is seen, 2 the second, and so on."""
+        count: int = (self.recall(key) or 0) + 1
+        self._db.execute("REPLACE INTO memo VALUES (?, ?)", [key, count])
+        return count
+
+    def takes(self, owner: str | None, kind: str, place: str) -> bool:
+        """Note whose a record is, and say whether it is wanted."""
+        if owner is None:
+            return True
+        if len(self._users) <= _NAMED:
+            self._users[owner] = None
+        wanted = owner == (next(iter(self._users)) if self._wanted is None else self._wanted)
+        self._found |= wanted
+        if not wanted:
+            self.tally.skip(kind, "it is another user's", place)
+        return wanted
+
+    def settle_owner(self, name: str) -> None:
+        """Once all is read, refuse to guess whose records were meant."""
+        users = ", ".join(repr(user[:80]) for user in list(self._users)[:_NAMED])
+        users += " and more" if len(self._users) > _NAMED else ""
+        if len(self._users) > 1 and self._wanted is None:
+            raise InvalidInputError(
+                f"{name} holds the records of several users ({users}). "
+                "Say whose to take with source_user=, or --source-user."
+            )
+        if self._users and not self._found:
+            raise InvalidInputError(f"{name} holds no records of the user {self._wanted!r}, only of {users}.")
+        if len(self._users) > 1:
+            unowned = "SELECT kind, place, min(rowid), count(*) FROM staged WHERE NOT owned GROUP BY kind"
+            for kind, place, _, count in self._db.execute(unowned).fetchall():
+                self.tally.skip(kind, "it names no user, in a file of several", place, count)
+            self._db.execute("DELETE FROM staged WHERE NOT owned")
+
+    def time(self, value: object, what: str) -> datetime | None:
+        """Read an ISO 8601 date or time, or Unix time in seconds, milliseconds or microseconds."""
+        if isinstance(value, str):
+            value = _written_time(value.strip(), what)
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            # 10**11 is the year 5138 in seconds and 1973 in milliseconds, so the size tells the unit.
+            value = value / (10**6 if 10**14 < value < 10**18 else 10**3) if 10**11 < value < 10**18 else value
+        if isinstance(value, datetime) and value.utcoffset() is None:
+            self.tally.notes.add(f"Times with no zone were read as {self._zone}. `set_timezone` sets a user's zone.")
+            value = value.replace(tzinfo=self._zone)
+        return None if value is None else limits.moment(value, what).astimezone(UTC)
+
+
+def _written_time(text: str, what: str) -> datetime | float | None:
+    if not text:
+        return None
+    try:
+        # Eight digits are a date such as 20250301; as seconds they would be in the 1970s.
+        if len(text) > 8 and text.replace(".", "", 1).isdecimal():
+            return float(text)
+        return datetime.fromisoformat(text.upper().replace(" UTC", "Z"))
+    except ValueError:
+        raise InvalidInputError(
+            f"{what} is {text[:40]!r}, which is not a time that can be read in only one way. "
+            "Write it as 2025-03-31 or 2025-03-31T09:30:00Z."
+        ) from None
