@@ -1,0 +1,83 @@
+"""The ready agent behind `agent-memory chat --tools`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from langchain.agents import create_agent
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphRecursionError
+
+from agent_memory import limits
+from agent_memory.chat.prompt import turn_prompt
+from agent_memory.convert import to_langchain
+from agent_memory.errors import AgentMemoryError, ModelError
+from agent_memory.integrations.calculator import calculator
+from agent_memory.integrations.middleware import MemoryMiddleware
+from agent_memory.integrations.tools import memory_tools
+from agent_memory.integrations.turns import NOT_SAID
+from agent_memory.integrations.web import web_search_tool
+from agent_memory.memory import Memory
+from agent_memory.models import describe_failure
+from agent_memory.user import User
+
+MOST_MODEL_CALLS = 20
+_RETRY = "Your message was stored, and no reply was. Send it again to retry; it will not be stored twice."
+
+
+def answerer(memory: Memory, user_id: str, session: str, *, web_search: bool = False) -> Callable[[str], Iterator[str]]:
+    """Return a function that streams the reply to a message. The session's record is the agent's only state."""
+    user = memory.user(user_id)
+    tools = [*memory_tools(user), calculator, *([web_search_tool()] if web_search else [])]
+    agent = create_agent(memory.llm, tools, middleware=[MemoryMiddleware(memory)])
+    config: RunnableConfig = {
+        "configurable": {"user_id": user_id, "thread_id": limits.label(session, "The session")},
+        "recursion_limit": 2 * MOST_MODEL_CALLS + 1,
+    }
+
+    def answer(text: str) -> Iterator[str]:
+        limits.text(text, "The message", limits.MESSAGE)
+        state: Any = {"messages": _prompt(user, session, memory.chat_settings.system_prompt, text)}
+        said: list[str] = []
+        try:
+            for piece in _pieces(agent.stream(state, config, stream_mode="messages")):
+                said.append(piece)
+                yield piece
+        except AgentMemoryError:
+            raise
+        except GraphRecursionError as error:
+            stuck = f"The model was still calling tools after {MOST_MODEL_CALLS} rounds."
+            raise ModelError(f"{stuck} {_RETRY}", "".join(said)) from error
+        except Exception as error:
+            raise ModelError(f"{describe_failure(error)} {_RETRY}", "".join(said)) from error
+        if not "".join(said).strip():
+            raise ModelError(f"The model's reply was empty. {_RETRY}")
+        user.summarise(session)
+
+    return answer
+
+
+def _prompt(user: User, session: str, system_prompt: str, text: str) -> list[BaseMessage]:
+    """Return the prompt that `chat` would send, but for the memories, which the middleware adds."""
+    buffer = user.short_term(session)
+    recent = list(buffer.messages)
+    if recent and (recent[-1].role, recent[-1].content) == ("user", text):
+        recent.pop()  # This is a retry.
+    history: list[BaseMessage] = [SystemMessage(buffer.summary)] if buffer.summary else []
+    # The buffer shortens long messages, which must not be recorded as new ones.
+    history += [to_langchain(m).model_copy(update={"additional_kwargs": {NOT_SAID: "short_term"}}) for m in recent]
+    zone = user.status().timezone
+    return turn_prompt(system_prompt, datetime.now(ZoneInfo(zone) if zone else UTC).date(), "", history, text)
+
+
+def _pieces(events: Iterable[Any]) -> Iterator[str]:
+    """Yield the model's words, with a blank line between what it says before and after using a tool."""
+    step = None
+    for message, about in events:
+        if isinstance(message, AIMessage) and (text := message.text or message.additional_kwargs.get("refusal")):
+            if step not in (None, about["langgraph_step"]):
+                yield "\n\n"
+            step = about["langgraph_step"]
+            yield str(text)

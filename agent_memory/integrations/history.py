@@ -1,0 +1,31 @@
+"""One session of a user as a LangChain chat message history."""
+
+from collections.abc import Sequence
+
+from langchain_core.chat_history import BaseChatMessageHistory
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage
+
+from agent_memory import limits
+from agent_memory.convert import to_langchain
+from agent_memory.user import User
+
+
+class MemoryChatHistory(BaseChatMessageHistory):
+    """What is added here can be recalled from any session. `learn` is as in `User.add`."""
+
+    def __init__(self, user: User, session: str = "default", *, learn: bool | BaseChatModel = False) -> None:
+        self.user, self.session, self.learn = user, limits.label(session, "The session"), learn
+
+    @property
+    def messages(self) -> list[BaseMessage]:  # type: ignore[override]
+        return [to_langchain(message) for message in self.user.messages(self.session)]
+
+    def add_messages(self, messages: Sequence[BaseMessage]) -> None:
+        # A history appends whatever it is given, while `add` would skip an id that is stored or was forgotten.
+        fresh = [message.model_copy(update={"id": None}) for message in messages]
+        self.user.add(fresh, session=self.session, learn=self.learn)
+
+    def clear(self) -> None:
+        """Forget the session for good, with the facts that rest on it alone."""
+        self.user.forget_session(self.session)

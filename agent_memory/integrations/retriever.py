@@ -1,0 +1,36 @@
+"""One user's memory as a LangChain retriever."""
+
+import asyncio
+from collections.abc import Sequence
+
+from langchain_core.callbacks import AsyncCallbackManagerForRetrieverRun, CallbackManagerForRetrieverRun
+from langchain_core.documents import Document
+from langchain_core.retrievers import BaseRetriever
+from pydantic import InstanceOf
+
+from agent_memory.convert import to_document
+from agent_memory.records import Kind
+from agent_memory.user import User
+
+
+class MemoryRetriever(BaseRetriever):
+    """Returns what `user.recall` does, as documents. `invoke(query, k=3)` overrides `k` for one call."""
+
+    user: InstanceOf[User]
+    k: int = 10
+    kinds: Sequence[Kind] | None = None
+    topic: str | None = None
+
+    def _get_relevant_documents(
+        self, query: str, *, run_manager: CallbackManagerForRetrieverRun, k: int | None = None
+    ) -> list[Document]:
+        return self._recall(query, k)
+
+    async def _aget_relevant_documents(
+        self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, k: int | None = None
+    ) -> list[Document]:
+        return await asyncio.to_thread(self._recall, query, k)
+
+    def _recall(self, query: str, k: int | None) -> list[Document]:
+        hits = self.user.recall(query, k=self.k if k is None else k, kinds=self.kinds, topic=self.topic)
+        return [to_document(hit) for hit in hits]

@@ -1,0 +1,74 @@
+"""What the current LangGraph run says: whose it is, in which thread, and with which model."""
+
+from collections.abc import Mapping
+from typing import Any
+from uuid import UUID
+
+from langchain.chat_models.base import _ConfigurableModel
+from langchain_core.runnables import RunnableBinding, RunnableConfig, RunnableWithFallbacks, ensure_config
+from langchain_core.runnables.config import merge_configs
+from langchain_core.runnables.configurable import DynamicRunnable
+from langgraph.runtime import get_runtime
+
+from agent_memory.errors import ConfigurationError
+
+
+def user_id() -> str:
+    if (found := _setting("user_id")) is None:
+        raise ConfigurationError(
+            "This run names no user, so nothing was read or stored. "
+            'Pass config={"configurable": {"user_id": ...}}, or a context that has a user_id.'
+        )
+    return found
+
+
+def session() -> str:
+    return _setting("thread_id") or "default"
+
+
+def _setting(name: str) -> str | None:
+    context = _context()
+    given = (
+        ensure_config().get("configurable", {}).get(name),
+        context.get(name) if isinstance(context, Mapping) else getattr(context, name, None),
+    )
+    values = [value for value in given if value is not None and value != ""]
+    for value in values:
+        if isinstance(value, bool) or not isinstance(value, str | int | UUID):
+            raise ConfigurationError(
+                f"{name} must be a string, an integer or a UUID, not {type(value).__name__}. "
+                "Nothing was read or stored."
+            )
+    # An enum of strings is its value, which `str` would not return.
+    found = {"".join(value) if isinstance(value, str) else str(value) for value in values}
+    if len(found) > 1:
+        raise ConfigurationError(
+            f"This run's configurable settings and its context each give a different {name}. "
+            "Nothing was read or stored. Set it in one of them."
+        )
+    return next(iter(found), None)
+
+
+def _context() -> object:
+    try:
+        return getattr(get_runtime(), "context", None)
+    except (RuntimeError, KeyError):  # A tool can be invoked outside a graph.
+        return None
+
+
+def settled(model: Any, config: RunnableConfig | None = None) -> Any:
+    """Return the model that this run's settings select.
+
+    Learning happens outside the run, where a configurable model would go back to its default provider.
+    """
+    if not isinstance(model, _ConfigurableModel | DynamicRunnable | RunnableWithFallbacks | RunnableBinding):
+        return model
+    config = config or {"configurable": ensure_config().get("configurable", {})}
+    if isinstance(model, _ConfigurableModel):
+        return model._model(config)
+    if isinstance(model, DynamicRunnable):
+        return settled(*model.prepare(config))
+    if isinstance(model, RunnableBinding):
+        return model.model_copy(update={"bound": settled(model.bound, merge_configs(model.config, config))})
+    first, *others = (settled(inner, config) for inner in model.runnables)
+    return model.model_copy(update={"runnable": first, "fallbacks": others})
