@@ -1,0 +1,16 @@
+"""The HTTP API and the dashboard. They need the `server` extra."""
+
+from agent_memory.errors import ConfigurationError
+
+try:
+    import fastapi  # noqa: F401
+    import uvicorn  # noqa: F401
+except ImportError as error:
+    raise ConfigurationError(
+        "The server needs FastAPI and uvicorn. In agent-memory's folder, run: pip install '.[server]'"
+    ) from error
+
+from agent_memory.server.app import create_app
+from agent_memory.server.tokens import user_token
+
+__all__ = ["create_app", "user_token"]

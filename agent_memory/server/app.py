@@ -1,0 +1,61 @@
+"""The ASGI application: the API, the health check and the dashboard's files."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from fastapi import Depends, FastAPI
+from fastapi.security import HTTPBearer
+
+from agent_memory import AgentMemoryError, Memory
+from agent_memory.server import problems, tokens
+from agent_memory.server.caller import Store
+from agent_memory.server.guard import Guard
+from agent_memory.server.routes import chat, events, facts, graph, library, memories, messages, recall, transfer, users
+
+STATIC = Path(__file__).with_name("static")
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    status: Literal["ok"]
+
+
+def health(memory: Store) -> Health:
+    """Say whether this worker can read the store. It needs no token, so it does not say why not."""
+    try:
+        memory.user("health check").revision()
+    except AgentMemoryError:
+        raise problems.Refusal(503, "unavailable", "The store cannot be reached.") from None
+    return Health("ok")
+
+
+def create_app(memory: Memory, token: str, *, allowed_hosts: Iterable[str] = ()) -> FastAPI:
+    """Return the API and the dashboard for `memory`, which stays yours to close.
+
+    `token` opens every user. Requests must be addressed to loopback or to a name in `allowed_hosts`.
+    """
+    app = FastAPI(
+        title="agent-memory",
+        summary="A lasting memory of each user for LLM agents.",
+        version=version("agent-memory"),
+        # The stock pages load their scripts from other hosts.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        max_body_size=problems.MAX_BODY_BYTES,
+        generate_unique_id_function=lambda route: route.name,
+        # Its spans and logs would carry user ids and the values that failed validation.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.memory, app.state.token, app.state.stopping = memory, tokens.checked(token), False
+    app.add_middleware(Guard, token=token, hosts=tuple(allowed_hosts))
+    problems.install(app)
+    bearer = Depends(HTTPBearer(auto_error=False))  # For the OpenAPI document: the guard does the checking.
+    for module in (recall, messages, facts, library, graph, memories, chat, events, transfer, users):
+        app.include_router(module.router, prefix="/api", dependencies=[bearer], responses=problems.DOCUMENTED)
+    app.get("/health", tags=["server"], responses={503: {"model": problems.Problem}})(health)
+    app.frontend("/", directory=STATIC, fallback=None)
+    return app

@@ -1,0 +1,107 @@
+"""What requests send. The library checks lengths, so that its limits and its words are the same over HTTP."""
+
+from typing import Any
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_validator
+
+from agent_memory import limits
+from agent_memory.records import Kind
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class NewMessage(BaseModel):
+    """A message in our shape or OpenAI's; other fields are ignored. With an `id`, sending it again adds nothing."""
+
+    role: str = Field(examples=["user", "assistant", "system", "tool"])
+    content: str | list[Any] | None = Field(None, examples=["I am allergic to peanuts."])
+    name: str | None = None
+    at: AwareDatetime | None = None
+    id: str | None = None
+    session: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    tool_call_id: str | None = None
+
+
+class NewMessages(Body):
+    messages: list[NewMessage]
+    session: str = "default"
+    learn: bool = Field(False, description="Queue them for the server's model to learn from.")
+
+    @field_validator("messages", mode="before", json_schema_input_type=str | list[str | NewMessage])
+    @classmethod
+    def _strings_are_the_users(cls, given: object) -> object:
+        items = [given] if isinstance(given, str) else given
+        if not isinstance(items, list):
+            return items
+        return [{"role": "user", "content": item} if isinstance(item, str) else item for item in items]
+
+
+class NewFact(Body):
+    text: str
+    pinned: bool = False
+    key: str | None = Field(None, description="A later fact with the same key supersedes this one.")
+    topic: str | None = None
+    at: AwareDatetime | None = None
+    ttl: float | None = Field(None, gt=0, description="Seconds until it is removed.")
+    sources: list[str] = Field([], description="The ids of the messages that it rests on.")
+    metadata: dict[str, Any] | None = None
+
+
+class FactId(Body):
+    id: str
+
+
+class Pin(FactId):
+    pinned: bool = True
+
+
+class Correction(FactId):
+    text: str
+
+
+class NewKnowledge(Body):
+    text: str
+    topic: str
+    source: str | None = Field(None, description="Where it came from. It is kept as text, and never opened.")
+
+
+class NewProcedure(Body):
+    name: str
+    steps: list[str] = []
+    script: str | None = Field(None, description="Kept as text, and never run.")
+    description: str = ""
+    topic: str | None = None
+    sources: list[str] = []
+
+
+class RecallQuery(Body):
+    query: str
+    k: int = Field(10, ge=1, le=limits.K)
+    now: AwareDatetime | None = None
+    kinds: list[Kind] | None = None
+    topic: str | None = None
+
+
+class ContextQuery(Body):
+    query: str
+    max_tokens: int = Field(1000, ge=0, le=limits.CONTEXT_TOKENS)
+    now: AwareDatetime | None = None
+    k: int | None = Field(None, ge=1, le=limits.K)
+    recent: list[NewMessage] = Field([], description="The turns that your prompt shows anyway.")
+
+
+class Turn(Body):
+    text: str
+    session: str = "default"
+    id: str | None = Field(None, description="Sending the same id again is a retry.")
+
+
+class Timezone(Body):
+    name: str = Field(examples=["Europe/Paris"])
+
+
+class TokenRequest(Body):
+    ttl: float | None = Field(None, gt=0, description="Seconds until it expires; by default, never.")

@@ -1,0 +1,107 @@
+"""The checks on every request before its body is read, and the headers on every response."""
+
+import logging
+import re
+import traceback
+from collections.abc import Iterable
+from urllib.parse import parse_qsl
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from agent_memory.server import problems, tokens
+from agent_memory.server.problems import Refusal
+
+log = logging.getLogger("agent_memory")
+
+ACCESS = "agent_memory.access"
+"""The key, in a request's scope, of what its token opens."""
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+class Guard:
+    """All of `/api` needs a token here, so a new route cannot be left open by mistake."""
+
+    def __init__(self, app: ASGIApp, token: str, hosts: Iterable[str]) -> None:
+        self._app, self._token = app, token
+        self._hosts = {host.lower().strip("[]") for host in (*LOOPBACK, *hosts)}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started = False
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal started
+            if message["type"] == "http.response.start":
+                started = True
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        try:
+            self._check(scope)
+            await self._app(scope, receive, send_with_headers)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            if not isinstance(error, Refusal):
+                # Without its message, which can quote what a user said.
+                frames = "".join(traceback.format_tb(error.__traceback__))
+                log.error("A request failed with %s:\n%s", type(error).__name__, frames)
+            if not started:
+                await problems.respond(error)(scope, receive, send_with_headers)
+
+    def _check(self, scope: Scope) -> None:
+        headers = Headers(scope=scope)
+        host = headers.get("host", "").lower()
+        # A page whose own name has been pointed at this machine is of the same origin, and only its Host shows it.
+        if re.sub(r":\d+$", "", host).strip("[]") not in self._hosts:
+            raise Refusal(400, "wrong_host", "This server does not answer to that Host. See --allow-host.")
+        if scope["path"].removeprefix(scope.get("root_path", "")).startswith("/api/"):
+            _check_origin(headers, host)
+            scope[ACCESS] = self._access(headers)
+            _check_query(scope["query_string"])
+        length = headers.get("content-length", "")
+        if length.isdecimal() and int(length) > problems.MAX_BODY_BYTES:
+            raise Refusal(413, "too_large", problems.TOO_LARGE)
+
+    def _access(self, headers: Headers) -> tokens.Access:
+        scheme, _, presented = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Refusal(401, "unauthorized", "Send a token in the header Authorization: Bearer TOKEN.")
+        if not (access := tokens.access_of(presented.strip(), self._token)):
+            raise Refusal(401, "unauthorized", "That token is not valid on this server.")
+        if access.expired:
+            raise Refusal(401, "unauthorized", "That token has expired.")
+        return access
+
+
+def _check_origin(headers: Headers, host: str) -> None:
+    origin = headers.get("origin", f"http://{host}").lower()
+    site = headers.get("sec-fetch-site", "none")
+    if origin not in (f"http://{host}", f"https://{host}") or site not in ("same-origin", "none"):
+        raise Refusal(403, "cross_origin", "Other sites' pages cannot call this API.")
+
+
+def _check_query(query: bytes) -> None:
+    """Refuse what could be read in two ways. Decoded leniently, different user ids would become one."""
+    try:
+        names = [name for name, _ in parse_qsl(query.decode("ascii"), keep_blank_values=True, errors="strict")]
+    except UnicodeDecodeError:
+        raise Refusal(400, "bad_request", "The query string must be percent-encoded UTF-8.") from None
+    if len(names) != len(set(names)):
+        raise Refusal(400, "bad_request", "The query string gives a parameter more than once.")

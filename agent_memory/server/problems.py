@@ -1,0 +1,108 @@
+"""Every failure as one shape of JSON, with the status that fits its cause."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from agent_memory import errors
+
+MAX_BODY_BYTES = 8 * 2**20
+TOO_LARGE = f"The request's body is over the limit of {MAX_BODY_BYTES:,} bytes. Nothing was changed. Send it in parts."
+_MOST_CAUSES = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """`error` is a fixed word for programs; `detail` says what happened, what was stored, and what to do."""
+
+    error: str
+    detail: str
+
+
+class Refusal(Exception):
+    """A request that is turned down before it reaches the library."""
+
+    def __init__(self, status: int, error: str, detail: str) -> None:
+        self.status, self.problem = status, Problem(error, detail)
+
+
+# Subclasses come before their bases.
+_LIBRARY: list[tuple[type[errors.AgentMemoryError], int, str]] = [
+    (errors.LimitError, 413, "too_large"),
+    (errors.ConflictError, 409, "conflict"),
+    (errors.InvalidInputError, 422, "invalid"),
+    (errors.NotFoundError, 404, "not_found"),
+    (errors.ModelError, 502, "model_failed"),
+    (errors.EmbeddingError, 502, "embedder_failed"),
+    (errors.EmbedderMismatchError, 503, "unavailable"),
+    # Not 503: no retry helps a server that has no model, and a load balancer would take it for broken.
+    (errors.ConfigurationError, 409, "not_configured"),
+    (errors.AgentMemoryError, 503, "unavailable"),
+]
+
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    status: {
+        "description": description,
+        "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Problem"}}},
+    }
+    for status, description in {
+        400: "The request cannot be read, or is for another host.",
+        401: "The token is missing, wrong or expired.",
+        403: "The token is another user's, or another site's page sent the request.",
+        404: "The user has no such memory.",
+        409: "The id is in use for other content, or the server has no model.",
+        413: "The body, or a text in it, is over its limit.",
+        422: "A value is not acceptable.",
+        502: "The model or the embedder failed.",
+        503: "The store cannot be reached.",
+    }.items()
+}
+
+
+def explain(error: Exception) -> tuple[int, Problem]:
+    match error:
+        case Refusal():
+            return error.status, error.problem
+        case errors.AgentMemoryError():
+            status, name = next((status, name) for kind, status, name in _LIBRARY if isinstance(error, kind))
+            return status, Problem(name, str(error))
+        case RequestValidationError():
+            causes = "; ".join(_cause(cause) for cause in error.errors()[:_MOST_CAUSES])
+            return 422, Problem("invalid", f"{causes}. Nothing was changed.")
+        case HTTPException(status_code=413):
+            return 413, Problem("too_large", TOO_LARGE)
+        case HTTPException(status_code=400):
+            return 400, Problem("bad_request", "The body cannot be read as JSON in UTF-8. Nothing was changed.")
+        case HTTPException():
+            name = HTTPStatus(error.status_code).name.lower()
+            return error.status_code, Problem(name, f"{error.detail}. /openapi.json lists the routes.")
+    return 500, Problem("internal", f"The server failed with {type(error).__name__}. Its log says where.")
+
+
+def _cause(cause: Mapping[str, Any]) -> str:
+    if cause["type"] == "json_invalid":
+        return f"The body is not JSON: {cause['ctx']['error']}, at character {cause['loc'][-1]}"
+    if isinstance(cause.get("input"), bytes):
+        return "The body must be sent with Content-Type: application/json"
+    return f"{'.'.join(str(part)[:100] for part in cause['loc'])}: {cause['msg']}"
+
+
+def respond(error: Exception) -> Response:
+    status, problem = explain(error)
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(status)
+    # ASCII, because a detail can name a field that is not valid Unicode.
+    return Response(json.dumps(asdict(problem)), status, getattr(error, "headers", headers), "application/json")
+
+
+def install(app: FastAPI) -> None:
+    async def handle(request: Request, error: Exception) -> Response:
+        return respond(error)
+
+    for kind in (Refusal, errors.AgentMemoryError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, handle)

@@ -1,0 +1,1 @@
+"""The routes under `/api`, by subject. Each is a thin call of the public Python API."""

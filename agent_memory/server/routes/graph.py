@@ -1,0 +1,52 @@
+"""The entity graph."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import AwareDatetime
+
+from agent_memory import Entity, Relation
+from agent_memory.server.caller import Owner
+from agent_memory.server.paging import Limit, Page, Paged
+
+router = APIRouter(tags=["graph"])
+
+Focus = Annotated[str | None, Query(description="Only this entity's neighbours. A name or an alias.")]
+_RELATIONS_PER_ENTITY = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Graph:
+    """A part of the graph that is small enough to draw. `total` counts the entities that it was chosen from."""
+
+    entities: list[Entity]
+    relations: list[Relation]
+    total: int
+
+
+@router.get("/entities")
+def list_entities(user: Owner, page: Paged) -> Page[Entity]:
+    """List the people, places and things that current facts name."""
+    return page.of(user.entities())
+
+
+@router.get("/relations")
+def list_relations(
+    user: Owner, page: Paged, entity: Focus = None, as_of: AwareDatetime | None = None
+) -> Page[Relation]:
+    """List the graph's edges, each with the fact that it rests on."""
+    return page.of(user.relations(entity, as_of=as_of))
+
+
+@router.get("/graph")
+def graph(user: Owner, entity: Focus = None, limit: Limit = 40) -> Graph:
+    """Return the `limit` best connected entities, and the newest relations between them."""
+    relations = user.relations(entity)
+    degree = Counter(name for relation in relations for name in (relation.subject, relation.object))
+    candidates = [found for found in user.entities() if entity is None or found.name in degree]
+    chosen = sorted(candidates, key=lambda found: -degree[found.name])[:limit]
+    names = {found.name for found in chosen}
+    between = [relation for relation in relations if {relation.subject, relation.object} <= names]
+    return Graph(chosen, between[-_RELATIONS_PER_ENTITY * limit :], len(candidates))

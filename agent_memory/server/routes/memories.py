@@ -1,0 +1,45 @@
+"""One memory of any kind, by its id."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from fastapi import APIRouter
+
+from agent_memory import Message, NotFoundError, Removal, User
+from agent_memory.records import Kind, Note
+from agent_memory.server.caller import Owner, only
+
+router = APIRouter(tags=["memories"])
+
+_MOST_SOURCES = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """A memory, with the last 50 of the messages that it cites."""
+
+    kind: Kind
+    memory: Message | Note
+    sources: list[Message]
+
+
+def existing(user: User, ids: Iterable[str]) -> Iterator[Message | Note]:
+    """Yield the memories with these ids, but not those that have been removed since the ids were read."""
+    for memory_id in ids:
+        with suppress(NotFoundError):
+            yield user.get(memory_id)
+
+
+@router.get("/memory")
+def get_memory(user: Owner, id: str) -> Found:
+    """Return a memory and its source messages."""
+    memory = user.get(id)
+    sources = existing(user, getattr(memory, "sources", ())[-_MOST_SOURCES:])
+    return Found(memory.kind, memory, [source for source in sources if isinstance(source, Message)])
+
+
+@router.delete("/memory", dependencies=[only("user", "id", "dry_run")])
+def forget(user: Owner, id: str, dry_run: bool = False) -> Removal:
+    """Remove a memory, with what it came from or what rests on it. `dry_run` only lists what would go."""
+    return user.forget(id, dry_run=dry_run)

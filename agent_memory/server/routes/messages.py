@@ -1,0 +1,72 @@
+"""What was said: messages, sessions, their short-term buffers, and episodes."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import AwareDatetime
+
+from agent_memory import Episode, Message, Removal, Session, ShortTerm
+from agent_memory.server import bodies
+from agent_memory.server.caller import Owner, only
+from agent_memory.server.paging import DEFAULT_LIMIT, Limit, Page, Paged
+
+router = APIRouter(tags=["messages"])
+
+
+@dataclass(frozen=True, slots=True)
+class MessagePage:
+    """`next` is the `before` of the page of older messages, or null on the last."""
+
+    items: list[Message]
+    next: str | None
+
+
+@router.post("/messages")
+def add(user: Owner, body: bodies.NewMessages) -> list[Message]:
+    """Store messages word for word, and return those that were new."""
+    return user.add([dict(message) for message in body.messages], session=body.session, learn=body.learn)
+
+
+@router.get("/messages")
+def list_messages(
+    user: Owner,
+    session: str | None = None,
+    limit: Limit = DEFAULT_LIMIT,
+    before: Annotated[str | None, Query(description="The id of a message.")] = None,
+) -> MessagePage:
+    """List messages, newest first. New messages do not shift the later pages."""
+    found = user.messages(session, limit=limit + 1, before=before)[::-1]
+    return MessagePage(found[:limit], found[limit - 1].id if len(found) > limit else None)
+
+
+@router.get("/sessions")
+def list_sessions(user: Owner, page: Paged) -> Page[Session]:
+    """List sessions, the most recently active first."""
+    return page.of(user.sessions()[::-1])
+
+
+@router.delete("/sessions", dependencies=[only("user", "session", "dry_run")])
+def forget_session(user: Owner, session: str, dry_run: bool = False) -> Removal:
+    """Forget every message of a session, and what rests on them."""
+    return user.forget_session(session, dry_run=dry_run)
+
+
+@router.get("/short-term")
+def short_term(user: Owner, session: str = "default") -> ShortTerm:
+    """Return the summary and recent messages that the next chat would show the model."""
+    return user.short_term(session)
+
+
+@router.delete("/short-term", status_code=204, dependencies=[only("user", "session")])
+def clear_short_term(user: Owner, session: str = "default") -> None:
+    """Start a session's buffer afresh. Its messages are kept."""
+    user.clear_short_term(session)
+
+
+@router.get("/episodes")
+def list_episodes(
+    user: Owner, page: Paged, since: AwareDatetime | None = None, until: AwareDatetime | None = None
+) -> Page[Episode]:
+    """List the summaries of finished conversations, newest first."""
+    return page.of(user.episodes(since=since, until=until)[::-1])

@@ -1,0 +1,59 @@
+"""Searching, and the log of searches. A query travels in the body, which proxies do not log."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from agent_memory import Context, Hit, Message, Retrieval
+from agent_memory.records import Kind
+from agent_memory.server import bodies
+from agent_memory.server.caller import Owner
+from agent_memory.server.paging import Page, Paged
+from agent_memory.server.routes.memories import existing
+
+router = APIRouter(tags=["recall"])
+
+_EXCERPT = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Recalled:
+    """A memory, the start of its text, and how many of the logged retrievals returned it."""
+
+    id: str
+    kind: Kind
+    text: str
+    count: int
+
+
+@router.post("/recall")
+def recall(user: Owner, body: bodies.RecallQuery) -> list[Hit]:
+    """Return the best `k` memories, best first, with the signals behind each score."""
+    return user.recall(body.query, k=body.k, now=body.now, kinds=body.kinds, topic=body.topic)
+
+
+@router.post("/context")
+def context(user: Owner, body: bodies.ContextQuery) -> Context:
+    """Return memories packed into `max_tokens`, for any prompt."""
+    recent = [dict(message) for message in body.recent]
+    return user.context(body.query, max_tokens=body.max_tokens, now=body.now, k=body.k, recent=recent)
+
+
+@router.get("/retrievals")
+def list_retrievals(user: Owner, page: Paged) -> Page[Retrieval]:
+    """List the latest searches by any process, newest first. Their queries are not kept."""
+    return page.of(user.retrievals()[::-1])
+
+
+@router.get("/retrievals/top")
+def most_recalled(user: Owner, limit: Annotated[int, Query(ge=1, le=100)] = 10) -> list[Recalled]:
+    """Return the memories that the latest searches returned most often."""
+    counts = Counter(memory_id for retrieval in user.retrievals()[::-1] for memory_id in retrieval.hits)
+    found = islice(existing(user, (memory_id for memory_id, _ in counts.most_common())), limit)
+    return [
+        Recalled(m.id, m.kind, (m.content if isinstance(m, Message) else m.text)[:_EXCERPT], counts[m.id])
+        for m in found
+    ]
