@@ -110,6 +110,18 @@ def file_is_sound(record: Record) -> bool:
     return list(record.connection.exec_driver_sql("PRAGMA integrity_check(1)").scalars()) == ["ok"]
 
 
+def has_strays(record: Record) -> bool:
+    """Say whether there are rows that no read would find: with no head, or in another user's file."""
+    own_file = record.connection.dialect.name == "sqlite"
+    for table in (schema.heads, schema.messages, schema.notes):
+        query = select(table.c.owner).limit(1)
+        if not record.exists and record.connection.scalar(query.where(table.c.owner == record.owner)):
+            return True
+        if own_file and record.connection.scalar(query.where(table.c.owner != record.owner)):
+            return True
+    return False
+
+
 def clear_broken_vectors(record: Record, dimensions: int) -> int:
     """Mark for embedding the rows whose vectors are not of the size that their spans call for; return how many."""
 

@@ -32,14 +32,14 @@ class ImportReport:
     notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        lines = [f"Format: {self.format}", f"Added: {_listed(self.added) or 'nothing'}"]
-        lines += [f"Updated: {_listed(self.updated)}"] if self.updated else []
-        lines += [f"Already stored: {_listed(self.unchanged)}"] if self.unchanged else []
+        lines = [f"Format: {self.format}", f"Added: {listed(self.added) or 'nothing'}"]
+        lines += [f"Updated: {listed(self.updated)}"] if self.updated else []
+        lines += [f"Already stored: {listed(self.unchanged)}"] if self.unchanged else []
         lines += [f"Skipped {_counted(s.count, s.kind)}: {s.reason} (first: {s.places[0]})" for s in self.skipped]
         return "\n".join([*lines, *self.notes])
 
 
-def _listed(counts: Mapping[str, int]) -> str:
+def listed(counts: Mapping[str, int]) -> str:
     return ", ".join(_counted(count, kind) for kind, count in counts.items())
 
 

@@ -1,0 +1,74 @@
+"""Commands that look after a whole store."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agent_memory.cli.output import counted, progress
+from agent_memory.cli.shell import Shell, command
+from agent_memory.errors import ConfigurationError, DamagedStoreError, StorageError
+
+
+@command()
+def backup(shell: Shell, folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
+    """Copy the store, while it is in use, to a folder that opens as a store."""
+    _require_store(shell)
+    with shell.open() as memory, progress("Copying") as bar:
+        written = memory.backup(folder, progress=bar)
+    shell.report({"path": str(written)}, f"Backed up to {written}.")
+
+
+@command()
+def reindex(shell: Shell) -> None:
+    """Switch the store to the embedder in --embeddings. If it is interrupted, run it again."""
+    from agent_memory import transfer
+
+    if not shell.embeddings:
+        raise ConfigurationError("Name the new embedder, as in --embeddings openai:text-embedding-3-small.")
+    with progress("Embedding") as bar:
+        report = transfer.reindex(shell.path, shell.embeddings, storage=shell.storage, progress=bar)
+    shell.report(report, f"The store now uses {report.embedder}, for {counted(report.users, 'user')}.")
+    if report.damaged:
+        raise DamagedStoreError(f"These users' records are damaged, and were left as they are: {_ids(report.damaged)}.")
+
+
+@command()
+def doctor(shell: Shell) -> None:
+    """Check every user's record, and rebuild missing or broken vectors. It exits with 1 on damage."""
+    _require_store(shell)
+    with shell.open() as memory, progress("Checking") as bar:
+        diagnosis = memory.doctor(progress=bar)
+    lines = [f"{f.level}: {'' if f.user is None else f'{f.user!r}: '}{f.text}" for f in diagnosis.findings]
+    verdict = "No damage found." if diagnosis.ok else "Some need attention."
+    summary = f"Checked {counted(diagnosis.users, 'user')}. {verdict}"
+    shell.report({"ok": diagnosis.ok, **asdict(diagnosis)}, "\n".join([*lines, summary]))
+    if not diagnosis.ok:
+        raise typer.Exit(1)
+
+
+@command()
+def move(shell: Shell) -> None:
+    """Copy the store at --path to --database-url and --chroma-url, and check the copy. The folder is kept."""
+    from agent_memory import transfer
+
+    with progress("Moving") as bar:
+        report = transfer.move(shell.path, shell.storage, progress=bar)
+    words = f"Moved and verified {counted(len(report.moved), 'user')}; {len(report.already_there):,} already there."
+    advice = f" {shell.path} is unchanged: delete it once your app runs on the servers."
+    shell.report(report, words + advice * report.complete)
+    left = {"have other memories at the target": report.different, "have a damaged record": report.damaged}
+    if not report.complete:
+        raise StorageError(" ".join(f"Not moved, since they {why}: {_ids(ids)}." for why, ids in left.items() if ids))
+
+
+def _require_store(shell: Shell) -> None:
+    """A mistyped path must not look like a sound store, or a good backup."""
+    folder = shell.path.expanduser()
+    if not (shell.database_url or (folder / "store.json").exists() or (folder / "users").exists()):
+        raise ConfigurationError(f"{folder} holds no store. Check --path.")
+
+
+def _ids(ids: tuple[str, ...]) -> str:
+    return ", ".join(map(repr, ids))

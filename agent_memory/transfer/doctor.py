@@ -1,0 +1,143 @@
+"""Checking a store, and mending what can be made again from its records."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Literal, TypeAlias
+
+from agent_memory.core import upkeep, vectors
+from agent_memory.core.schedule import INDEX, VECTORS
+from agent_memory.core.space import Space
+from agent_memory.core.store import Store
+from agent_memory.errors import AgentMemoryError, DamagedStoreError, StorageError
+from agent_memory.reports import Progress
+from agent_memory.storage import bulk
+from agent_memory.storage.backend import user_key
+from agent_memory.storage.embedded import Embedded
+from agent_memory.storage.record import Record
+
+Level: TypeAlias = Literal["damaged", "failed", "warning", "healed"]
+_PROBED = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """`damaged` needs a backup, `failed` could not be checked or mended, and `healed` needs nothing more."""
+
+    columns: ClassVar = ("level", "user", "text")
+
+    level: Level
+    user: str | None
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    users: int
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def damaged(self) -> tuple[str, ...]:
+        return tuple(finding.user for finding in self.findings if finding.level == "damaged" and finding.user)
+
+    @property
+    def ok(self) -> bool:
+        return not any(finding.level in ("damaged", "failed") for finding in self.findings)
+
+
+def doctor(store: Store, progress: Progress | None = None) -> Diagnosis:
+    keys = bulk.user_keys(store.backend)
+    findings = []
+    for done, (key, user_id) in enumerate(keys.items(), 1):
+        name = user_id or f"users/{key}"
+        try:
+            for level, text in _examine(Space(store, key), listed=user_id is not None):
+                findings.append(Finding(level, name, text))
+        except AgentMemoryError as error:
+            findings.append(Finding("damaged" if isinstance(error, DamagedStoreError) else "failed", name, str(error)))
+        if progress:
+            progress(done, len(keys))
+    if isinstance(store.backend, Embedded) and (loose := _open_to_others(store.path)):
+        text = (
+            f"Other accounts have access to {loose:,} of the store's files and folders. Run: chmod -R go= {store.path}"
+        )
+        findings.append(Finding("warning", None, text))
+    return Diagnosis(len(keys), tuple(findings))
+
+
+def _examine(space: Space, *, listed: bool) -> Iterator[tuple[Level, str]]:
+    if not (user_id := _read_through(space)):
+        return
+    if not listed:
+        yield "failed", f"The folder's `id` file is lost, so `users()` is wrong. Write this id in it: {user_id}"
+    dimensions = space.store.backend.settings().get("dimensions")
+    with space.transaction() as record:
+        broken = bulk.clear_broken_vectors(record, int(dimensions)) if dimensions else 0
+        missing = len(record.messages.unembedded()) + len(record.notes.unembedded())
+        _, failed, errors = record.messages.unlearned()
+    if failed:
+        yield "warning", f"Learning failed for {failed:,} messages; `learn` tries again. {' '.join(errors)}".strip()
+    if missing:
+        with space.claim(VECTORS):
+            vectors.embed_missing(space)
+        yield "healed", f"Made the vectors of {missing:,} memories ({broken:,} were broken)."
+    if space.store.vector_stores.prepare() and not _collection_is_sound(space):
+        with space.claim(INDEX):
+            upkeep.Indexing().run(space, force=True)
+        yield "healed", "Rebuilt the vector collection, which was missing, behind or broken."
+
+
+def _read_through(space: Space) -> str | None:
+    """Read every row, and return the user's id. It comes before any transaction, which could write."""
+    store = space.store
+    with store.turn(space.key), store.backend.hold(space.key, create=False) as hold:
+        record = Record(hold, space.key)
+        try:
+            sound = bulk.file_is_sound(record) and not bulk.has_strays(record)
+            for _ in bulk.messages_by_time(record):
+                pass
+            record.notes.everything()
+            record.summaries()
+        except (LookupError, TypeError, ValueError, OverflowError):  # A value that is not of its column's type.
+            sound = False
+        if not sound or (record.exists and user_key(record.head.user_id) != space.key):
+            raise DamagedStoreError("This user's record is damaged, and was left as it is. Restore it from a backup.")
+        return record.head.user_id if record.exists else None
+
+
+def _collection_is_sound(space: Space) -> bool:
+    """Open the collection afresh and search it. One that has the right entries but cannot find them is dropped."""
+    stores = space.store.vector_stores
+    with space.transaction() as record, space.mirror(record) as mirror:
+        mirror.read_notes(record)
+        collection = space.collection(record)
+        if not mirror.entries:
+            stale = bool(record.indexed())
+            if stale:
+                collection.drop()
+            return not stale
+        stores.pool.discard(stores.name(space.key))
+        try:
+            found, held = collection.search(next(iter(mirror.entries.values())).vector, _PROBED)
+        except StorageError:
+            if not stores.disposable:
+                raise
+            return False
+        sound = held == mirror.entries.keys() and bool(found) and held.issuperset(found)
+        if not sound and held == mirror.entries.keys():
+            collection.drop()
+        return sound
+
+
+def _open_to_others(root: Path) -> int:
+    """Count the store's own files and folders that others may use. The root can be an app's, so it is left out."""
+    if os.name != "posix":
+        return 0
+    count = 0
+    for path in (root / "store.json", *root.glob("users"), *root.glob("users/**/*")):
+        with suppress(FileNotFoundError):
+            count += bool(path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO))
+    return count

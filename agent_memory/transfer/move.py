@@ -1,0 +1,102 @@
+"""Moving an embedded store to PostgreSQL and a vector server."""
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+from agent_memory import clock, embedders
+from agent_memory.core import upkeep
+from agent_memory.core.schedule import INDEX
+from agent_memory.core.space import Space
+from agent_memory.core.store import Store
+from agent_memory.errors import ConfigurationError, DamagedStoreError, EmbedderMismatchError, StorageError
+from agent_memory.reports import Progress
+from agent_memory.settings import StorageSettings
+from agent_memory.storage import bulk
+from agent_memory.storage.backend import Backend
+from agent_memory.storage.record import Record
+from agent_memory.transfer.copying import Copier, refuse_damaged
+
+_Outcome = Literal["moved", "already_there", "different", "damaged"]
+
+
+@dataclass(frozen=True, slots=True)
+class MoveReport:
+    """User ids, by what became of each. The `different` have other memories at the target, which were kept."""
+
+    moved: tuple[str, ...] = ()
+    already_there: tuple[str, ...] = ()
+    different: tuple[str, ...] = ()
+    damaged: tuple[str, ...] = ()
+
+    @property
+    def complete(self) -> bool:
+        return not (self.different or self.damaged)
+
+
+def move(path: str | PathLike[str], to: StorageSettings, *, progress: Progress | None = None) -> MoveReport:
+    """Copy every user of the store at `path` to the servers in `to`, and check each copy. The folder is kept.
+
+    Nothing is embedded again. After an interruption, run it again.
+    """
+    folder = Path(path).expanduser().resolve()
+    if not to.database_url:
+        raise ConfigurationError("Say where to move the store: set database_url, or --database-url.")
+    outcomes: dict[_Outcome, list[str]] = {"moved": [], "already_there": [], "different": [], "damaged": []}
+    with closing(Store(folder, embedders.STORED, StorageSettings())) as source:
+        if not (keys := bulk.user_keys(source.backend)):
+            raise ConfigurationError(f"{folder} holds no users. Nothing was changed. Check the path.")
+        with closing(Store(folder, embedders.STORED, to)) as before:
+            _adopt_settings(source.backend.settings(), before.backend)
+            max_age = before.recorded_max_age()
+        copier = Copier(source.backend, max_age)
+        with closing(Store(folder, embedders.STORED, replace(to, max_age=None))) as target:
+            for done, (key, user_id) in enumerate(keys.items(), 1):
+                try:
+                    outcome = _move_user(source, target, key, copier)
+                    if outcome in ("moved", "already_there"):
+                        with (space := Space(target, key)).claim(INDEX):
+                            upkeep.Indexing().run(space, force=True)
+                except DamagedStoreError:
+                    outcome = "damaged"
+                except StorageError as error:
+                    raise error.but(f"{done - 1} of {len(keys)} users are done. Run the move again.") from error
+                if outcome:
+                    outcomes[outcome].append(user_id or f"users/{key}")
+                if progress:
+                    progress(done, len(keys))
+    return MoveReport(*(tuple(sorted(ids)) for ids in outcomes.values()))
+
+
+def _adopt_settings(ours: dict[str, str], target: Backend) -> None:
+    theirs = target.settings()
+    here, there = (f"{s.get('embedder')} ({s.get('dimensions')} dimensions)" for s in (ours, theirs))
+    if "dimensions" in theirs and "dimensions" in ours and here != there:
+        raise EmbedderMismatchError(
+            f"This store was built with {here}, and the target with {there}. Nothing was changed. "
+            f"First run: agent-memory reindex --embeddings {theirs.get('embedder')}"
+        )
+    if "dimensions" not in theirs:
+        target.update_settings({k: v for k, v in ours.items() if k not in ("format", "max_age")}, overwrite=True)
+
+
+def _move_user(source: Store, target: Store, key: str, copier: Copier) -> _Outcome | None:
+    # Not `Space.transaction`, which would purge the source.
+    with source.backend.hold(key, create=False) as hold:
+        record, now = Record(hold, key), clock.now()
+        if not record.exists:
+            return None
+        refuse_damaged(record)
+        expected = bulk.fingerprint(record, now)
+        with target.backend.hold(key, create=True) as new_hold:
+            if (there := Record(new_hold, key)).exists:
+                return "already_there" if bulk.fingerprint(there, now) == expected else "different"
+            copied = copier.copy(record, new_hold)
+            if bulk.fingerprint(copied, now) != expected:
+                raise StorageError("A user's copy did not read back as it was written, and was discarded.")
+            # Each store has its own name for current vectors. Those that a reindex has not reached stay out of date.
+            copied.head.embedder = target.vectors_by if record.head.embedder == source.vectors_by else ""
+            copied.commit()
+    return "moved"

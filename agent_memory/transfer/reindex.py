@@ -1,0 +1,68 @@
+"""Switching a store to another embedder."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from langchain_core.embeddings import Embeddings
+
+from agent_memory import embedders
+from agent_memory.core import upkeep, vectors
+from agent_memory.core.schedule import INDEX, VECTORS
+from agent_memory.core.space import Space
+from agent_memory.core.store import Store
+from agent_memory.errors import ConfigurationError, DamagedStoreError, EmbeddingError, StorageError
+from agent_memory.reports import Progress
+from agent_memory.settings import StorageSettings
+from agent_memory.storage import bulk
+
+
+@dataclass(frozen=True, slots=True)
+class ReindexReport:
+    """`users` were embedded with `embedder`. The `damaged` were left as they are."""
+
+    embedder: str
+    users: int
+    damaged: tuple[str, ...] = ()
+
+
+def reindex(
+    path: str | PathLike[str],
+    embeddings: Embeddings | str,
+    *,
+    storage: StorageSettings | None = None,
+    progress: Progress | None = None,
+) -> ReindexReport:
+    """Embed every memory again. From its start, the store opens only with the new embedder.
+
+    It can stop anywhere: run it again to go on, or leave each remaining user to be embedded when next used.
+    """
+    folder, storage = Path(path).expanduser().resolve(), storage or StorageSettings()
+    with closing(Store(folder, embedders.STORED, storage)) as before:
+        if not (bulk.user_keys(before.backend) or "embedder" in before.backend.settings()):
+            where = "The database" if storage.database_url else folder
+            raise ConfigurationError(f"{where} holds no store. Nothing was changed. Check the path.")
+    try:
+        store = Store(folder, embeddings, storage, switch_embedder=True)
+    except EmbeddingError as error:
+        raise error.but("Nothing was changed.") from error
+    with closing(store):
+        keys, damaged = bulk.user_keys(store.backend), []
+        for done, (key, user_id) in enumerate(keys.items(), 1):
+            space = Space(store, key)
+            try:
+                with space.claim(VECTORS):
+                    vectors.embed_missing(space)
+                with space.claim(INDEX):
+                    upkeep.Indexing().run(space, force=True)
+            except DamagedStoreError:
+                damaged.append(user_id or f"users/{key}")
+            except (EmbeddingError, StorageError) as error:
+                raise error.but(
+                    f"No memory was lost. The store now uses {store.embedder}, and {done - 1} of {len(keys)} users "
+                    "are done. Run the reindex again to go on."
+                ) from error
+            if progress:
+                progress(done, len(keys))
+        return ReindexReport(store.embedder, len(keys) - len(damaged), tuple(damaged))
