@@ -1,9 +1,26 @@
 """Learning facts, procedures and episodes from what users say."""
 
-from agent_memory.core.worker import Job
-from agent_memory.models import Models
-from agent_memory.settings import LearningSettings
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from agent_memory.core.space import Space
+    from agent_memory.core.worker import Job
+    from agent_memory.learning.report import LearnReport
+    from agent_memory.models import Models
+    from agent_memory.reports import Progress
+    from agent_memory.settings import LearningSettings
 
 
-def learning_jobs(models: Models, settings: LearningSettings) -> list[Job]:
-    return []
+def learning_jobs(models: "Models", settings: "LearningSettings") -> "list[Job]":
+    from agent_memory.learning.jobs import Episodes, Learning
+
+    return [Learning(models, settings), Episodes(models, settings)]
+
+
+def learn(
+    space: "Space", models: "Models", settings: "LearningSettings", progress: "Progress | None" = None
+) -> "LearnReport":
+    """Drain a user's queue. Raise `LearningError` only if there were failures and nothing else."""
+    from agent_memory.learning import rounds
+
+    return rounds.learn(space, models, settings, progress)

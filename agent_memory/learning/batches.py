@@ -1,0 +1,148 @@
+"""What the model is shown of the messages, cut to fit in a call."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+from agent_memory.learning import redaction
+from agent_memory.recall.text import pieces
+from agent_memory.records import Message, Role
+from agent_memory.tokens import count_tokens
+
+BATCH_TOKENS = 4000
+PART_TOKENS = 1500
+CONTEXT_TOKENS = 120
+"""What is shown of a message that cannot be cited."""
+_LINE_TOKENS = 8
+_PIECE_CHARACTERS = 300
+_SMALLEST_HALVED = 600
+_RECALLED = re.compile(r"<memory>.*?(?:</memory>|\Z)", re.DOTALL)
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """A message, or a part of one, with its secrets masked. `codes` are those secrets."""
+
+    id: str
+    role: Role
+    name: str | None
+    at: datetime
+    text: str
+    codes: frozenset[str] = frozenset()
+    last_part: bool = True
+
+    @cached_property
+    def tokens(self) -> int:
+        return count_tokens(self.text) + _LINE_TOKENS
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Lines of one conversation, after the lines `before` them. If they are all of a finished one, it `concludes`."""
+
+    lines: tuple[Line, ...]
+    before: tuple[Line, ...] = ()
+    concludes: tuple[Message, ...] = ()
+
+    def cut(self, place: int) -> tuple["Stretch", "Stretch"]:
+        lead = (*self.before, *self.lines[:place])[-2:]
+        before = tuple(replace(line, text=ends(line.text, CONTEXT_TOKENS)) for line in lead)
+        return Stretch(self.lines[:place], self.before), Stretch(self.lines[place:], before)
+
+
+@dataclass(frozen=True)
+class Batch:
+    stretches: tuple[Stretch, ...]
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        return [line for stretch in self.stretches for line in stretch.lines]
+
+    @cached_property
+    def citable(self) -> dict[int, Line]:
+        """The users' lines, by the number that the model cites."""
+        return dict(enumerate((line for line in self.lines if line.role == "user"), 1))
+
+    def cut(self, place: int) -> tuple["Batch", "Batch"]:
+        """Return the first `place` lines, and the rest."""
+        first: list[Stretch] = []
+        rest = list(self.stretches)
+        while place >= len(rest[0].lines):
+            place -= len(rest[0].lines)
+            first.append(rest.pop(0))
+        if place:
+            head, rest[0] = rest[0].cut(place)
+            first.append(head)
+        return Batch(tuple(first)), Batch(tuple(rest))
+
+    def halves(self) -> tuple["Batch", ...]:
+        """Return two batches that each ask less of the model, or none if that cannot be done."""
+        if len(self.citable) > 1:
+            return self.cut(self.lines.index(self.citable[len(self.citable) // 2]) + 1)
+        line = self.citable[1]
+        if len(line.text) < _SMALLEST_HALVED or len(parts := _parts(line, line.tokens * 2 // 3)) < 2:
+            return ()
+        stretches = (
+            Stretch(tuple(part for old in s.lines for part in (parts if old is line else [old])), s.before)
+            for s in self.stretches
+        )
+        return Batch(tuple(stretches)).halves()
+
+    def fitted(self) -> Iterator["Batch"]:
+        """Yield the batch in as many calls as its length needs."""
+        rest, done, tokens = self, 0, 0
+        for place, line in enumerate(self.lines):
+            if tokens and tokens + line.tokens > BATCH_TOKENS:
+                first, rest = rest.cut(place - done)
+                yield first
+                done, tokens = place, 0
+            tokens += line.tokens
+        yield rest
+
+
+def whole(message: Message) -> Line | None:
+    """Return what was said in a message. System prompts, tool output and recalled memories were not said."""
+    said = _RECALLED.sub(" ", message.content).strip() if "</memory>" in message.content else message.content.strip()
+    if message.role not in ("user", "assistant") or not said:
+        return None
+    text = redaction.mask(said)
+    codes = frozenset(redaction.codes(said) if text != said else ())
+    return Line(message.id, message.role, message.name, message.at, text, codes)
+
+
+def brief(messages: Sequence[Message], tokens: int = CONTEXT_TOKENS) -> tuple[Line, ...]:
+    return tuple(replace(line, text=ends(line.text, tokens)) for line in map(whole, messages) if line)
+
+
+def lines_of(messages: Sequence[Message]) -> tuple[Line, ...]:
+    """Return all that users said, a long message in parts, and the gist of what the assistant said."""
+    lines: list[Line] = []
+    for line in filter(None, map(whole, messages)):
+        cited = line.role == "user"
+        lines += _parts(line, PART_TOKENS) if cited else [replace(line, text=ends(line.text, CONTEXT_TOKENS))]
+    return tuple(lines)
+
+
+def _parts(line: Line, limit: int) -> list[Line]:
+    if line.tokens <= limit:
+        return [line]
+    texts, room = [""], limit
+    for start, end in pieces(line.text, _PIECE_CHARACTERS):
+        if (tokens := count_tokens(line.text[start:end])) > room and texts[-1]:
+            texts.append("")
+            room = limit
+        texts[-1] += line.text[start:end]
+        room -= tokens
+    return [*(replace(line, text=text, last_part=False) for text in texts[:-1]), replace(line, text=texts[-1])]
+
+
+def ends(text: str, tokens: int) -> str:
+    """Shorten text to about `tokens`, keeping its end too: that is where the question is that the user answers."""
+    half = tokens * 4
+    while len(text) > 2 * half or count_tokens(text) > tokens:
+        if count_tokens(short := f"{text[:half]} … {text[-half:]}") <= tokens or half < 8:
+            return short
+        half = half * 3 // 4
+    return text

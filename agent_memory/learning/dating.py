@@ -1,0 +1,66 @@
+"""When a fact began, from what its messages say and when they said it."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+
+from agent_memory.learning.answer import ProposedFact
+from agent_memory.learning.batches import Line
+from agent_memory.recall.dates import Period, periods
+from agent_memory.recall.text import fold
+
+_YEARS = range(1900, 2200)
+_ISO = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d))?)?(?!\d)")
+_RELATIVE = re.compile(r"\b(?:yesterday|today|tonight|tomorrow|ago|last|next|this)\b", re.IGNORECASE)
+_READ_CHARACTERS = 4000
+
+
+def start(fact: ProposedFact, cited: Sequence[Line], zone: tzinfo) -> datetime | None:
+    """Return when a fact began, if its messages say so.
+
+    Models count from their own idea of today, so where we can read the words, our reading decides.
+    """
+    guess = _day(fact.date)
+    quoting = next((line for line in cited if fact.when and fold(fact.when) in fold(line.text)), None)
+    line = quoting or cited[0]
+    today = line.at.astimezone(zone).date()
+    named = periods(fact.when, today) if quoting else []
+    if not named and _RELATIVE.search(fact.text):
+        named = periods(fact.text, today)
+    if not named and not quoting and (guess or fact.when):
+        named = [period for each in cited for period in _periods(each, zone)]
+        if len(named) > 1:
+            named = [period for period in named if guess and period.start <= guess < period.end]
+    if named:
+        day = (
+            guess if guess and any(period.start <= guess < period.end for period in named) else _first(named[0], today)
+        )
+    else:
+        day = guess if quoting else None
+    return None if day is None or day == today else datetime.combine(day, time(), zone).astimezone(UTC)
+
+
+def anchored(text: str, said_at: datetime, zone: tzinfo) -> str:
+    """Add the day on which "last week" was said to a statement that would mislead without it."""
+    today = said_at.astimezone(zone).date()
+    if _RELATIVE.search(text) and periods(text, today) != periods(text, today + timedelta(days=400)):
+        return f"{text} (said on {today})"
+    return text
+
+
+def _periods(line: Line, zone: tzinfo) -> list[Period]:
+    return periods(line.text[:_READ_CHARACTERS], line.at.astimezone(zone).date())
+
+
+def _first(period: Period, today: date) -> date:
+    """What happens "this year" need not have begun in January; what has held "since March" did begin then."""
+    return today if period.start <= today < period.end - timedelta(days=1) else period.start
+
+
+def _day(written: str) -> date | None:
+    if not (match := _ISO.match(written)) or int(match[1]) not in _YEARS:
+        return None
+    try:
+        return date(int(match[1]), int(match[2] or 1), int(match[3] or 1))
+    except ValueError:
+        return None

@@ -1,0 +1,73 @@
+"""The background jobs. They run after every turn, so they look at the queue before they import any model."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import ClassVar
+
+from agent_memory import clock
+from agent_memory.core.schedule import EPISODES, LEARN
+from agent_memory.core.space import Space
+from agent_memory.learning import plan
+from agent_memory.models import Models
+from agent_memory.settings import LearningSettings
+from agent_memory.storage.queue import Entry, Queue
+from agent_memory.storage.record import Record
+
+
+@dataclass(frozen=True)
+class Learning:
+    name: ClassVar = LEARN
+    eager: ClassVar = True
+    uses_model: ClassVar = True
+
+    models: Models
+    settings: LearningSettings
+
+    def run(self, space: Space, *, force: bool) -> None:
+        with space.transaction() as record:
+            due = self._due(record, [entry for entry in Queue(record).unlearned() if self.models.serves(entry.lane)])
+        if due and (force or due <= clock.now()):
+            from agent_memory.learning.rounds import Round
+
+            work = Round(space, self.models, self.settings, asked=False, force=force)
+            work.learn()
+            work.raise_failure()
+
+    def next_due(self, space: Space, record: Record) -> datetime | None:
+        return self._due(record, Queue(record).unlearned())
+
+    def _due(self, record: Record, entries: list[Entry]) -> datetime | None:
+        wait, now = patience(record, self.settings), clock.now()
+        lanes = ([entry for entry in entries if entry.lane == lane] for lane in {entry.lane for entry in entries})
+        return min(filter(None, (plan.next_batch_at(lane, wait, now) for lane in lanes)), default=None)
+
+
+@dataclass(frozen=True)
+class Episodes:
+    name: ClassVar = EPISODES
+    eager: ClassVar = True
+    uses_model: ClassVar = True
+
+    models: Models
+    settings: LearningSettings
+
+    def run(self, space: Space, *, force: bool) -> None:
+        with space.transaction() as record:
+            entries = [entry for entry in Queue(record).outside_episodes() if self.models.serves(entry.lane)]
+        found = plan.episodes(entries, self.settings.episode_gap, None if force else self.settings.wait)
+        if any(over <= clock.now() and not plan.awaits_learning(each) for each, over in found):
+            from agent_memory.learning.rounds import Round
+
+            work = Round(space, self.models, self.settings, asked=False, force=force)
+            work.summarise()
+            work.raise_failure()
+
+    def next_due(self, space: Space, record: Record) -> datetime | None:
+        found = plan.episodes(Queue(record).outside_episodes(), self.settings.episode_gap, self.settings.wait)
+        later = clock.now() + max(self.settings.wait, plan.FIRST_WAIT)
+        return min((max(over, later) if plan.awaits_learning(each) else over for each, over in found), default=None)
+
+
+def patience(record: Record, settings: LearningSettings) -> timedelta:
+    """Return how long a batch that is not full waits for more."""
+    return settings.wait if Queue(record).has_learned() else min(settings.wait, plan.FIRST_WAIT)

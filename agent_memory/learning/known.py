@@ -1,0 +1,64 @@
+"""Choosing the current facts that a batch may repeat or replace."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from agent_memory import clock, timeline
+from agent_memory.core import search
+from agent_memory.core.search import Question
+from agent_memory.core.space import Space
+from agent_memory.learning.batches import Batch
+from agent_memory.learning.prompt import KNOWN_FACT_TOKENS
+from agent_memory.recall.text import passages, terms
+from agent_memory.records import Fact, Kind, Procedure
+from agent_memory.tokens import count_tokens
+
+FACTS_TOKENS = 1000
+PROCEDURES = 8
+_FEW_FACTS = 60
+_PER_PASSAGE = 4
+_LABEL_TOKENS = 14
+
+
+def facts(space: Space, batch: Batch) -> dict[str, Fact]:
+    """Return all current facts if they fit, or else the nearest to each message, under the labels that they go by."""
+    with space.transaction() as record:
+        few = record.notes.counts()["fact"] <= _FEW_FACTS
+        found = timeline.current(record.notes.all(Fact), clock.now()) if few else []
+    if not few or len(_fitting(found)) < len(found):
+        ids = _nearest(space, _queries(batch), "fact", _PER_PASSAGE)
+        with space.transaction() as record:
+            notes = record.notes.get(ids)
+        found = _fitting([fact for fact in map(notes.get, ids) if isinstance(fact, Fact)])
+    return {f"F{number}": fact for number, fact in enumerate(timeline.in_order(found), 1)}
+
+
+def procedures(space: Space, batch: Batch) -> list[str]:
+    """Return the names of the procedures that the batch may revise."""
+    with space.transaction() as record:
+        found = timeline.latest_versions(record.notes.all(Procedure))
+    if len(found) > PROCEDURES:
+        by_id = {procedure.id: procedure for procedure in found}
+        found = [by_id[near] for near in _nearest(space, _queries(batch), "procedure", 1) if near in by_id]
+    return [procedure.name for procedure in found[:PROCEDURES]]
+
+
+def _queries(batch: Batch) -> list[str]:
+    texts = (line.text[start:end] for line in batch.citable.values() for start, end in passages(line.text))
+    return [text for text in dict.fromkeys(texts) if terms(text)]
+
+
+def _nearest(space: Space, queries: Sequence[str], kind: Kind, k: int) -> list[str]:
+    """Return every query's best before any query's second best, so that one subject cannot take all the places."""
+    results = [search.quietly(space, Question(query, kinds=frozenset([kind])), k) for query in queries]
+    ranks = (sorted(filter(None, rank), key=lambda hit: -hit.score) for rank in zip_longest(*results))
+    return list(dict.fromkeys(hit.id for rank in ranks for hit in rank))
+
+
+def _fitting(ranked: Sequence[Fact]) -> list[Fact]:
+    kept, room = [], FACTS_TOKENS
+    for fact in ranked:
+        if (cost := min(count_tokens(fact.text), KNOWN_FACT_TOKENS) + _LABEL_TOKENS) <= room:
+            kept.append(fact)
+            room -= cost
+    return kept

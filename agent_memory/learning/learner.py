@@ -1,0 +1,224 @@
+"""One model working through one user's queue. No transaction is open while the model writes."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+
+from langchain_core.language_models import BaseChatModel
+
+from agent_memory import clock
+from agent_memory.core import vectors
+from agent_memory.core.space import Space
+from agent_memory.errors import EmbeddingError
+from agent_memory.learning import asking, batches, episodes, faults, grounding, known, plan, prompt, storing
+from agent_memory.learning.answer import Answer
+from agent_memory.learning.asking import Meter
+from agent_memory.learning.batches import Batch, Stretch
+from agent_memory.learning.faults import Fault
+from agent_memory.learning.plan import Conversation, Group
+from agent_memory.learning.reconciling import reconcile
+from agent_memory.learning.report import Failure, LearnReport
+from agent_memory.learning.storing import Stored
+from agent_memory.settings import LearningSettings
+from agent_memory.storage.queue import Entry, Lanes, Queue
+from agent_memory.storage.record import Record
+
+log = logging.getLogger("agent_memory")
+
+_TRIES = 3
+
+
+@dataclass
+class Tally:
+    """What all the learners of a round have done."""
+
+    stored: Stored = field(default_factory=Stored)
+    meter: Meter = field(default_factory=Meter)
+    failures: list[Failure] = field(default_factory=list)
+
+    def report(self, pending: int) -> LearnReport:
+        stored, meter = self.stored, self.meter
+        latest = stored.added | stored.repeated | stored.superseded
+        return LearnReport(
+            messages=stored.messages,
+            added=tuple(latest[fact_id] for fact_id in stored.added),
+            repeated=tuple(latest[fact_id] for fact_id in stored.repeated),
+            superseded=tuple(stored.superseded.values()),
+            dropped=tuple(stored.dropped),
+            procedures=tuple(stored.procedures.values()),
+            episodes=tuple(stored.episodes),
+            calls=meter.calls,
+            input_tokens=meter.input_tokens,
+            output_tokens=meter.output_tokens,
+            failures=tuple(self.failures),
+            pending=pending,
+        )
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """A group as it stood when its messages were read."""
+
+    epoch: str
+    zone: tzinfo
+    entries: dict[str, Entry]
+    finished: dict[str, list[str]]
+    """The ids in each finished conversation, by that of its first message."""
+
+
+class _Stale(Exception):
+    """Something was forgotten while the model wrote, and may be in its answer."""
+
+
+@dataclass
+class Learner:
+    space: Space
+    model: BaseChatModel
+    lanes: Lanes
+    settings: LearningSettings
+    tally: Tally
+    _strikes: int = 0
+
+    @property
+    def gave_up(self) -> bool:
+        return self._strikes >= faults.PATIENCE
+
+    def learn(self, groups: Sequence[Group], finished: Iterable[Conversation], advance: Callable[[int], None]) -> None:
+        """Learn from each group, and summarise in the same call the `finished` conversations that it holds whole."""
+        whole = {conversation[0].id: [entry.id for entry in conversation] for conversation in finished}
+        for group in groups:
+            if self.gave_up:
+                return
+            for _ in range(_TRIES):
+                try:
+                    self._learn_group(group, whole)
+                    break
+                except _Stale:
+                    continue
+            advance(sum(map(len, group)))
+
+    def _learn_group(self, group: Group, finished: dict[str, list[str]]) -> None:
+        entries = {entry.id: entry for part in group for entry in part}
+        with self.space.transaction() as record:
+            queue, reading = Queue(record), _Reading(record.head.epoch, record.head.zone, entries, finished)
+            waiting = queue.to_learn(list(entries), self.lanes)
+            gap, count = self.settings.episode_gap, grounding.NEIGHBOURS
+            leads = [queue.before(part[0], part[0].at - gap, self.lanes, count) for part in group]
+        stretches = []
+        for part, lead in zip(group, leads, strict=True):
+            said = tuple(waiting[entry.id] for entry in part if entry.id in waiting)
+            concludes = said if finished.get(part[0].id) == [message.id for message in said] else ()
+            if lines := batches.lines_of(said):
+                stretches.append(Stretch(lines, batches.brief(lead), concludes))
+        everything = Batch(tuple(stretches))
+        # System prompts and tool output have no lines, and are done with once the first call is.
+        unseen = list(waiting.keys() - {line.id for line in everything.lines})
+        failed: set[str] = set()
+        todo = list(everything.fitted())[::-1]
+        while todo and not self.gave_up:
+            batch = todo.pop()
+            ids = list(dict.fromkeys(line.id for line in batch.lines))
+            if ids and failed.issuperset(ids):
+                continue
+            try:
+                done = [line.id for line in batch.lines if line.last_part and line.id not in failed]
+                self._learn_batch(batch, [*done, *unseen], reading)
+                unseen = []
+            except Fault as fault:
+                if fault.too_much and (halves := batch.halves()):
+                    todo += halves[::-1]
+                else:
+                    failed.update(ids)
+                    self._fail(fault, [entries[message_id] for message_id in (*ids, *unseen)])
+                    unseen = []
+
+    def _learn_batch(self, batch: Batch, done: list[str], reading: _Reading) -> None:
+        answer, shown = Answer(facts=()), {}
+        if batch.citable:
+            try:
+                shown, procedures = known.facts(self.space, batch), known.procedures(self.space, batch)
+            except EmbeddingError as error:
+                raise faults.no_embedder() from error
+            with self.space.transaction() as record:
+                _check(record, reading.epoch)
+            asked = prompt.extraction(batch, shown, procedures, reading.zone, self.settings.instructions)
+            answer = asking.extract(self.model, asked, self.tally.meter)
+            self._strikes = 0
+        verdict = reconcile(answer, batch, shown, reading.zone)
+        summaries = {episode.conversation: episode.summary for episode in answer.episodes}
+        concluded = [
+            (reading.finished[said[0].id], episodes.episode(said, stretch.lines, summaries.get(number, "")))
+            for number, stretch in enumerate(batch.stretches, 1)
+            if (said := stretch.concludes) and batch.citable
+        ]
+        with self.space.transaction() as record:
+            _check(record, reading.epoch)
+            queue = Queue(record)
+            if len(queue.to_learn(done, self.lanes)) < len(done):
+                raise _Stale
+            stored = storing.store(record, verdict)
+            queue.mark_learned(done)
+            stored.messages = len(done)
+            for ids, episode in concluded:
+                if len(queue.to_summarise(ids, self.lanes)) == len(ids):
+                    storing.put_episode(record, ids, episode, stored)
+        self._keep(stored)
+
+    def summarise(self, conversations: Sequence[Conversation]) -> None:
+        """Give an episode to each conversation that did not get one while it was learned."""
+        for conversation in conversations:
+            if self.gave_up:
+                return
+            try:
+                self._summarise([entry.id for entry in conversation])
+            except _Stale:
+                continue  # Forgetting leaves the rest of the conversation in the queue.
+            except Fault as fault:
+                self._strikes += fault.cost
+                self.tally.failures.append(Failure(f"{fault} An episode's summary is delayed."))
+
+    def _summarise(self, ids: list[str]) -> None:
+        with self.space.transaction() as record:
+            epoch, zone, waiting = record.head.epoch, record.head.zone, Queue(record).to_summarise(ids, self.lanes)
+        said = [waiting[message_id] for message_id in ids if message_id in waiting]
+        lines, summary = episodes.shown(said), ""
+        if episodes.worth_a_call(lines):
+            try:
+                summary = asking.write(self.model, prompt.summary(lines, zone), self.tally.meter)
+                self._strikes = 0
+            except Fault as fault:
+                # Asking again would not change a refusal, or make the prompt fit.
+                if fault.cost > 1:
+                    raise
+        episode, stored = episodes.episode(said, lines, summary), Stored()
+        with self.space.transaction() as record:
+            _check(record, epoch)
+            if len(Queue(record).to_summarise(ids, self.lanes)) == len(said):
+                storing.put_episode(record, list(waiting), episode, stored)
+        self._keep(stored)
+
+    def _keep(self, stored: Stored) -> None:
+        self.tally.stored.include(stored)
+        try:
+            vectors.embed_notes(self.space)
+        except EmbeddingError:
+            error = "The embedder failed. What was learned is stored, and its vectors will be made later."
+            self.tally.failures.append(Failure(error))
+
+    def _fail(self, fault: Fault, entries: Sequence[Entry]) -> None:
+        self._strikes += fault.cost
+        ids, now = [entry.id for entry in entries], clock.now()
+        # Each attempt shrinks the next batch, which is no cure for an outage.
+        attempts = max(1, max(entry.attempts for entry in entries) + (not fault.outage))
+        retry_at = plan.retry_at(entries, now)
+        with self.space.transaction() as record:
+            if record.exists:
+                Queue(record).mark_failed(ids, str(fault), attempts, retry_at)
+        self.tally.failures.append(Failure(str(fault), tuple(ids)))
+        log.warning("Learning from %d messages failed, and they stay queued. %s", len(ids), fault)
+
+
+def _check(record: Record, epoch: str) -> None:
+    if not record.exists or record.head.epoch != epoch:
+        raise _Stale

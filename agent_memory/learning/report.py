@@ -1,0 +1,65 @@
+"""What a round of learning did, and what it cost."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from agent_memory.errors import ModelError
+from agent_memory.records import Episode, Fact, Procedure
+
+Reason: TypeAlias = Literal["no source", "unsupported", "not the user's words", "secret", "outdated"]
+
+
+@dataclass(frozen=True, slots=True)
+class Dropped:
+    """Something that the model proposed and we did not keep. Secrets in `text` are masked."""
+
+    text: str
+    reason: Reason
+    kind: Literal["fact", "procedure"] = "fact"
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Why some work failed. Its `messages` stay queued. The error never quotes them."""
+
+    error: str
+    messages: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class LearnReport:
+    """`messages` were learned from, and `pending` still wait. `repeated` facts gained a source.
+
+    Tokens are the provider's counts, or our own where it gives none.
+    """
+
+    messages: int = 0
+    added: tuple[Fact, ...] = ()
+    repeated: tuple[Fact, ...] = ()
+    superseded: tuple[Fact, ...] = ()
+    dropped: tuple[Dropped, ...] = ()
+    procedures: tuple[Procedure, ...] = ()
+    episodes: tuple[Episode, ...] = ()
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    failures: tuple[Failure, ...] = ()
+    pending: int = 0
+
+    def __str__(self) -> str:
+        lines = [
+            f"Messages: {self.messages:,} learned, {self.pending:,} pending.",
+            f"Facts: {len(self.added):,} added, {len(self.repeated):,} repeated, {len(self.superseded):,} superseded, "
+            f"{sum(dropped.kind == 'fact' for dropped in self.dropped):,} dropped.",
+            f"Procedures: {len(self.procedures):,}. Episodes: {len(self.episodes):,}.",
+            f"Model calls: {self.calls:,}, with {self.input_tokens:,} tokens in and {self.output_tokens:,} out.",
+        ]
+        return "\n".join([*lines, *dict.fromkeys(f"Failed: {failure.error}" for failure in self.failures)])
+
+
+class LearningError(ModelError):
+    """Learning failed. `report` says what was done first, and what that cost."""
+
+    def __init__(self, message: str, report: LearnReport | None = None) -> None:
+        super().__init__(message)
+        self.report = report or LearnReport()

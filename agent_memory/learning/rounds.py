@@ -1,0 +1,103 @@
+"""A round of learning for one user: asked for by `learn()`, or started by the background."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from agent_memory import clock
+from agent_memory.core.schedule import EPISODES, LEARN
+from agent_memory.core.space import Space
+from agent_memory.learning import plan
+from agent_memory.learning.jobs import patience
+from agent_memory.learning.learner import Learner, Tally
+from agent_memory.learning.plan import Conversation, Group
+from agent_memory.learning.report import LearningError, LearnReport
+from agent_memory.models import Models
+from agent_memory.reports import Progress
+from agent_memory.settings import LearningSettings
+from agent_memory.storage.backend import busy
+from agent_memory.storage.queue import Queue
+
+
+class Round:
+    """Without `asked`, messages that were only added are left alone. With `force`, nothing waits for its time."""
+
+    def __init__(self, space: Space, models: Models, settings: LearningSettings, *, asked: bool, force: bool) -> None:
+        self._space, self._settings, self._force, self._tally = space, settings, force, Tally()
+        with space.transaction() as record:
+            waiting = Queue(record).lanes()
+        by_model: dict[int, Learner] = {}
+        for lane in sorted(waiting, key=str):
+            if (asked or lane) and (model := models.for_lane(lane)):
+                learner = by_model.setdefault(id(model), Learner(space, model, (), settings, self._tally))
+                learner.lanes = (*learner.lanes, lane)
+        self._learners = list(by_model.values())
+
+    def learn(self, progress: Progress | None = None) -> None:
+        work = [(learner, self._groups(learner)) for learner in self._learners]
+        done, total = 0, sum(len(part) for _, groups in work for group in groups for part in group)
+
+        def advance(count: int) -> None:
+            nonlocal done
+            done += count
+            if progress:
+                progress(done, total)
+
+        advance(0)
+        for learner, groups in work:
+            if groups:
+                learner.learn(groups, self._finished(learner), advance)
+
+    def summarise(self) -> None:
+        for learner in self._learners:
+            learner.summarise([each for each in self._finished(learner) if not plan.awaits_learning(each)])
+
+    def _groups(self, learner: Learner) -> list[Group]:
+        with self._space.transaction() as record:
+            entries, wait = Queue(record).unlearned(learner.lanes), patience(record, self._settings)
+        gap = self._settings.episode_gap
+        return plan.groups(entries, gap) if self._force else plan.ready(entries, gap, wait, clock.now())
+
+    def _finished(self, learner: Learner) -> list[Conversation]:
+        with self._space.transaction() as record:
+            entries = Queue(record).outside_episodes(learner.lanes)
+        wait, now = None if self._force else self._settings.wait, clock.now()
+        return [each for each, over in plan.episodes(entries, self._settings.episode_gap, wait) if over <= now]
+
+    def report(self) -> LearnReport:
+        with self._space.transaction() as record:
+            return self._tally.report(pending=Queue(record).count())
+
+    def raise_failure(self) -> None:
+        if self._tally.failures:
+            report = self.report()
+            raise LearningError(
+                f"{report.failures[0].error} No message was lost: {report.messages:,} were learned from, and "
+                f"{report.pending:,} are pending. The next learn() tries again.",
+                report,
+            )
+
+
+def learn(space: Space, models: Models, settings: LearningSettings, progress: Progress | None) -> LearnReport:
+    with space.transaction() as record:
+        exists, lanes = record.exists, Queue(record).lanes()
+    if not any(map(models.serves, {None, *lanes})):
+        _ = models.learning  # Raises the error that says how to set a model.
+    if not exists:
+        return LearnReport()
+    with _claim(space, LEARN):
+        work = Round(space, models, settings, asked=True, force=True)
+        work.learn(progress)
+    with _claim(space, EPISODES):
+        work.summarise()
+    report = work.report()
+    if not (report.messages or report.episodes):
+        work.raise_failure()
+    return report
+
+
+@contextmanager
+def _claim(space: Space, job: str) -> Iterator[None]:
+    with space.claim(job) as claimed:
+        if not claimed:
+            raise busy()
+        yield
