@@ -44,7 +44,7 @@ BOUNDS = {
     "recent": (0.1, None),
     "question": (None, 0),
     "length": (None, 0),
-    "not the user": (None, 0),
+    "other role": (None, 0),
 }
 SIGNALS = list(BOUNDS)
 SIZE_PENALTY, DIFFERENCE_PENALTY = 1.5e-4, 0.005

@@ -45,7 +45,7 @@ _PAST = re.compile(r"\b(?:did|was|were|had|have (?:i|we)|has|remind me|remember)
 _ADVICE = re.compile(
     r"\b(?:recommend|suggest|advi[cs]e|ideas?\b|tips?\b|options\b|help\b|should\b|best\b|good\b|some\b|please\b|"
     r"(?:can|could|would|will) (?:you|i|we)\b|how (?:do i|to)\b|i(?: am|'m) \w+ing\b|i (?:want|need)\b|i'd like)"
-    r"|(?:^|[.!?] )(?:write|plan|make|give|find|create|draft|show|book|order|pick|choose|explain) (?:me|us|an?|the|my)\b"
+    r"|(?:^|[.!?] )(?:write|plan|make|give|find|create|draft|show|book|order|pick|explain) (?:me|us|an?|the|my)\b"
 )
 _SAID = r"(?:said|told|gave|wrote|sent|made|came up|\w+[^e]ed)\b"
 _ASSISTANT_SAID = re.compile(

@@ -161,7 +161,7 @@ _RULES: list[tuple[re.Pattern[str], _Reader]] = [
     (re.compile(rf"\b{pattern}", re.ASCII), reader)
     for pattern, reader in [
         (r"(?<!-)(?P<y>\d{4})[-/](?P<m>\d\d?)[-/](?P<d>\d\d?)(?![\d-])", _iso),
-        (rf"(?<![-./])(?P<first>\d\d?)(?P<mark>[-./])(?P<second>\d\d?)(?P=mark){_YEAR}", _numeric),
+        (rf"(?<![-./])(?P<first>\d\d?)(?P<mark>[-./])(?P<second>\d\d?)(?P=mark){_YEAR}(?!\.\d)", _numeric),
         (
             rf"(?P<lead>{_LEAD})?(?<![\d:.]){_DATE} (?:of )?{_MONTH}{_IN_YEAR}?"
             r"(?P<verb>(?= (?:be|have|not|need|help|work|seem|still|also)\b))?",
@@ -172,8 +172,8 @@ _RULES: list[tuple[re.Pattern[str], _Reader]] = [
         (rf"(?:{_SHIFT} )?{_SEASON}\b{_IN_YEAR}?", _season),
         (rf"(?:in|during|since|throughout|year|early|late) {_YEAR}", _year),
         (rf"{_COUNT} {_UNIT} (?:ago|back)\b", _ago),
-        (rf"(?:(?:past|last) (?={_COUNT} )\w+ (?:of )?|(?:the past|(?:in|over) the last) ){_UNIT}\b(?! of)", _past),
-        (rf"{_SHIFT} (?P<unit>weekend|week|month|year)\b(?! of)", _calendar),
+        (rf"(?:(?:past|last) (?={_COUNT} )\w+ (?:of )?|(?:the past|(?:in|over) the last) ){_UNIT}\b(?! of| #)", _past),
+        (rf"{_SHIFT} (?P<unit>weekend|week|month|year)\b(?! of| #)", _calendar),
         (rf"(?:{_SHIFT}|on) (?P<weekday>{'|'.join(_WEEKDAYS)})\b", _weekday),
         (rf"(?P<word>{'|'.join(_NEAR_DAYS)}|today|tonight|this (?:morning|afternoon|evening))\b", _near_day),
     ]
@@ -210,8 +210,11 @@ def periods(text: str, today: date) -> list[Period]:
         if text.startswith("since ", start) or _OPEN_ENDED.search(text, 0, start):
             found = [Period(period.start, max(period.end, today + _DAY)) for period in found]
         elif result and _RANGE.fullmatch(text, last_end, start) and _RANGE_OPENER.search(text, last_start - 12, end):
-            first = result.pop()
-            found = [Period(min(first.start, found[0].start), max(first.end, found[0].end))]
+            first, last = result.pop(), found[0]
+            if not re.search(r"\d{4}", text[last_start:last_end]) and first.start > last.start:
+                # In "from March to May 2022" the year belongs to both ends.
+                first = next(iter(periods(text[last_start:last_end], last.start)), last)
+            found = [Period(min(first.start, last.start), max(first.end, last.end))]
         result += found
         last_start, last_end = start, end
     return list(dict.fromkeys(result))

@@ -128,16 +128,17 @@ def conveys(text: str, other: str, speaker: str | None = None) -> bool:
     return len(wanted.intersection(terms(text))) >= 0.6 * len(wanted)
 
 
-def distinct(found: Iterator[Found], k: int) -> list[Found]:
+def distinct(candidates: Candidates, k: int) -> list[Found]:
     """Return the best `k`. A fact stands in for the messages that it cites, and episodes get only a few places."""
+    citable = {source for note in candidates.notes.records if isinstance(note, Fact) for source in note.sources}
     chosen: list[Found] = []
     places: dict[str, int] = {}
     cited: set[str] = set()
     spare_episodes: list[Found] = []
     episodes_left = -(-k * _EPISODES_IN_TEN // 10)
-    for item in found:
+    for item in ranked(candidates):
         record = item.record
-        if len(chosen) >= k and (not places or item.total < chosen[-1].total - _SAME_MATTER):
+        if len(chosen) >= k and (citable.isdisjoint(places) or item.total < chosen[-1].total - _SAME_MATTER):
             break
         if isinstance(record, Fact) and (own := [places[source] for source in record.sources if source in places]):
             source = chosen[min(own)]

@@ -39,7 +39,7 @@ class Index:
         """Return the best `k` memories, best first."""
         if k <= 0 or (candidates := self.candidates(query, scope, k)) is None:
             return []
-        return [item.hit(scope) for item in hits.distinct(hits.ranked(candidates), k)]
+        return [item.hit(scope) for item in hits.distinct(candidates, k)]
 
     def context(self, query: Query, scope: Scope, max_tokens: int, k: int | None = None) -> Context:
         """Pack pinned facts, standing facts and the best hits, at most `k` of those, into `max_tokens`."""

@@ -49,6 +49,7 @@ def entry(hit: Hit, now: datetime) -> str:
         role = hit.role or "user"
         name = _label(hit.name or "")
         label = f"{name} ({role}): " if name and role != "user" else f"{name or role}: "
+        label = "" if hit.standing and not name else label
     elif hit.kind == "knowledge" and hit.topic:
         label = f"{_label(hit.topic)}: "
     if hit.kind != "message" or hit.standing:

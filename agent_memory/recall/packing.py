@@ -13,7 +13,7 @@ from agent_memory.recall.text import PASSAGE_BYTES
 from agent_memory.records import Context, Episode, Fact, Hit, Message
 from agent_memory.tokens import count_tokens
 
-STANDING_SHARE = 0.3
+STANDING_SHARE = 0.35
 LOOK_UP_STANDING_SHARE = 0.12
 FACT_PLACES = 3
 _EPISODE_PLACES = 2

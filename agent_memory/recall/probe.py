@@ -20,7 +20,7 @@ MAX_TERMS = 32
 MAX_PERIODS = 6
 _DAY = 86400
 # People tell of a day for some days after it.
-_TOLD_WITHIN_DAYS = 5
+_TOLD_WITHIN_DAYS, _TOLD_LATER = 7, 0.6
 # Embedders blur identifiers, and one trained on English cannot read other scripts: such terms must match exactly.
 _LITERAL = re.compile(r"(?=.*[0-9]).{4}|[^\x00-\u024f]")
 _YEAR = re.compile(r"(?:19|20)\d\d")
@@ -54,7 +54,8 @@ class Probe:
         for period in self.periods:
             start, end = period.seconds(self.scope.now.tzinfo)
             near = np.flatnonzero((at >= start) & (at < end + 6 * _TOLD_WITHIN_DAYS * _DAY))
-            result[near] = np.maximum(result[near], np.exp((end - at[near]).clip(max=0) / (_TOLD_WITHIN_DAYS * _DAY)))
+            later = _TOLD_LATER * np.exp((end - at[near]).clip(max=0) / (_TOLD_WITHIN_DAYS * _DAY))
+            result[near] = np.maximum(result[near], np.where(at[near] < end, 1, later))
         return result
 
 

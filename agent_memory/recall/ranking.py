@@ -26,8 +26,8 @@ from agent_memory.recall.table import Ints, Transcript
 from agent_memory.records import Message, Note
 
 SHORTLIST = 100
-# The benchmark sets hold no identifiers, entities or ended facts, so these weights are set, not fitted.
-SET_WEIGHTS = {"exact": 8.0, "graph": 4.0, "outdated": -2.0}
+# The benchmark sets hold no identifiers, notes or ended facts, so these weights are set, not fitted.
+SET_WEIGHTS = {"exact": 8.0, "graph": 4.0, "note": 1.0, "outdated": -2.0}
 _GRAPH_SEEDS = 3
 _SEED_MEANING = 1.0
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,7 +28,7 @@ _VERBATIM_COSINE = 0.985
 _NOTE_TERMS, _NOTE_NEW_TERMS = 6, 2
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Shortlist:
     """Some records of one table, each with the place of its best passage."""
 
@@ -35,11 +36,11 @@ class Shortlist:
     numbers: Ints
     passages: Ints
 
-    @property
+    @cached_property
     def records(self) -> Sequence[Message | Note]:
         return [self.matches.table.records[number] for number in self.numbers.tolist()]
 
-    @property
+    @cached_property
     def rows(self) -> Ints:
         rows: Ints = self.matches.table.first_row.values[self.numbers] + self.passages
         return rows
@@ -83,7 +84,7 @@ def message_signals(
     return signals | {
         "answers": answers * asked,
         "speaker": named,
-        "not the user": ~from_user & ~named,
+        "other role": ~named if probe.intent.role and probe.speakers else ~from_user & ~named,
         "first person": chosen.has(Trait.FIRST_PERSON) & from_user,
         "event": chosen.has(Trait.EVENT) & from_user,
         "question": chosen.has(Trait.ASKS),
@@ -102,12 +103,14 @@ def note_signals(
     signals["nearby keywords"] = probe.term_weights @ matches.has_term[:, numbers]
     if "words" in signals:
         signals["nearby words"] = signals["words"]
+    deliberate = np.array([not isinstance(note, Episode) for note in notes])
     named = np.zeros(len(numbers), np.bool_)
     for name in probe.names if probe.speakers else ():
         named |= np.isin(numbers, matches.table.owner.values[matches.table.rows_with(name)])
     return signals | {
         "speaker": named,
-        "first person": np.array([not isinstance(note, Episode) for note in notes]),
+        "first person": deliberate,
+        "note": deliberate,
         "new words": np.full(len(numbers), np.log1p(_NOTE_NEW_TERMS)),
         "graph": np.array([linked.get(note.id, 0.0) for note in notes]),
     }

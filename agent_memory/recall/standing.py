@@ -6,6 +6,7 @@ events, moods and reactions to the conversation are not.
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from agent_memory.recall.text import STOP_WORDS, Span, pieces, stem
@@ -41,15 +42,17 @@ _OTHER_TENSES = _set(
 _DISCOURSE = _set(
     """think guess hope wish mean see know understand agree bet wonder suppose believe feel want need appreciate thank
     remember recall promise assume imagine get look plan hear say tell ask wait miss try apologize apologise recommend
-    suggest admit expect figure doubt seem notice realize realise forget find keep decide mind care help aim intend"""
+    suggest admit expect figure doubt seem notice realize realise forget find decide mind care help aim intend"""
 )
 _STANCE = _set("prefer avoid hate dislike detest loathe despise refuse insist require rely stick follow adhere suffer")
 _STATE = _set("like love enjoy adore live work own speak study use value")
 _PASSING = _set(
     """glad happy sad sorry sure fine good okay ok alright well great ready busy hungry thirsty sleepy sick curious
-    proud grateful thankful lucky able unable about here there back home off out up down done late free stuck lost eager
-    keen nervous angry upset aware open close almost gonna unsure hopeful confident certain jealous cold hot awake
-    available familiar comfortable flexible willing game torn somewhere new"""
+    proud grateful thankful lucky able unable about here there back home off out up down done late free stuck lost
+    eager keen nervous angry upset aware open close almost gonna unsure hopeful confident certain jealous cold hot
+    awake available familiar comfortable flexible willing game torn somewhere new halfway midway tired excited
+    thrilled worried stressed confused bored surprised pleased impressed exhausted concerned amazed overwhelmed stoked
+    pumped finished"""
 )
 _DEICTIC = _set("that this it these those you your yours u ur how what them him when where why")
 _PREPOSITIONS = _set("at in on with for like by to of into over under")
@@ -87,6 +90,8 @@ _OPENERS = _set("well oh yes yeah no also actually btw fyi plus honestly persona
 _CONTRACTIONS = {"can't": "can not", "cant": "can not", "cannot": "can not", "won't": "can not", "dont": "do not"}
 _CONTRACTIONS |= {"im": "i am", "ive": "i have", "n't": " not", "'m": " am", "'ve": " have", "'re": " are"}
 _CONTRACTION = re.compile("|".join(rf"\b{key}\b" if key[0] in "cwdi" else rf"{key}\b" for key in _CONTRACTIONS))
+_MANNER = re.compile(r"\w{3,}[^p]ly")
+_TOKEN = re.compile(r"[\w']+")
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -103,6 +108,12 @@ def own_statements(text: str) -> list[Statement]:
         if grade := _grade_sentence(plain[start:end].strip()):
             found.append(Statement((start, end), *grade))
     return found
+
+
+def statement_at(text: str, span: Span) -> Statement | None:
+    """Grade again a sentence that `own_statements` has found."""
+    grade = _grade_sentence(_plain(text[span[0] : span[1]]).strip())
+    return Statement(span, *grade) if grade else None
 
 
 def fact_statement(text: str) -> Statement | None:
@@ -124,7 +135,12 @@ def _plain(text: str) -> str:
 
 
 def _words(clause: str) -> list[str]:
-    return _WORD.findall(_CONTRACTION.sub(lambda short: _CONTRACTIONS[short[0]], clause))
+    return [word for written in _TOKEN.findall(clause) for word in _expand(written)]
+
+
+@lru_cache(maxsize=10_000)
+def _expand(written: str) -> list[str]:
+    return _WORD.findall(_CONTRACTION.sub(lambda short: _CONTRACTIONS[short[0]], written))
 
 
 def _grade_sentence(sentence: str) -> tuple[float, str] | None:
@@ -141,7 +157,7 @@ def _grade_sentence(sentence: str) -> tuple[float, str] | None:
         order = _INSTRUCTION.match(" ".join(words)) if opening else None
         opening = opening and len(words) < 3
         if order and _is_command(order["verb"] or "do"):
-            grades.append((FIRM, " ".join(words[:2])))
+            grades.append((FIRM, "when" if "when" in words else " ".join(words[:2])))
         if _UNREAL.search(clause) and words[:1] != ["i"]:
             break
         if len(words) > 2 and not _MOMENT.search(clause):
@@ -163,7 +179,7 @@ def _is_command(verb: str) -> bool:
 def _skip_adverbs(words: list[str]) -> tuple[list[str], set[str]]:
     count = 0
     while count < len(words) and (
-        words[count] in _ADVERBS or words[count] in _NEGATIONS or re.fullmatch(r"\w{3,}[^p]ly", words[count])
+        words[count] in _ADVERBS or words[count] in _NEGATIONS or _MANNER.fullmatch(words[count])
     ):
         count += 1
     return words[count:], set(words[:count])
@@ -176,7 +192,7 @@ def _grade_predicate(words: list[str]) -> tuple[float, str] | None:
     if modal:
         words, more = _skip_adverbs(words[1:])
         adverbs |= more
-    if len(words) < 2:
+    if not words or (len(words) == 1 and not adverbs & _NEGATIONS):
         return None
     verb, rest = words[0], words[1:]
     if verb in ("am", "are", "is"):
@@ -185,15 +201,17 @@ def _grade_predicate(words: list[str]) -> tuple[float, str] | None:
     chatter = verb in _DISCOURSE and not adverbs & {"only", "never", "always"}
     if chatter or verb in _OTHER_TENSES or re.fullmatch(r"\w+[^e]ed|\w{2,}[^r]ing", verb):
         return None
-    if rest[0] in _DEICTIC or not set(rest) - STOP_WORDS or (verb in STOP_WORDS and verb != "have"):
+    if (rest and (rest[0] in _DEICTIC or STOP_WORDS.issuperset(rest))) or (verb in STOP_WORDS and verb != "have"):
         return None
     if verb == "have":
         return _grade_having(rest)
-    if verb in _STANCE or modal == "must" or adverbs & (_ABSOLUTE | _NEGATIONS):
-        return FIRM, f"not {verb}" if adverbs & _NEGATIONS else verb
-    if modal:
+    if modal == "can" and not adverbs & {"only", *_NEGATIONS}:
         return None
-    return PLAIN if verb in _STATE and rest[0] != "the" else WEAK, verb
+    if verb in _STANCE or modal or adverbs & (_ABSOLUTE | _NEGATIONS):
+        return FIRM, f"not {verb}" if adverbs & _NEGATIONS else verb
+    # A bare noun is generic: "I take warfarin" is a habit, where "I take the point" is a remark.
+    generic = rest[0] not in STOP_WORDS and not rest[0].endswith("ing")
+    return PLAIN if generic or (verb in _STATE and rest[0] != "the") else WEAK, verb
 
 
 def _grade_complement(words: list[str]) -> tuple[float, str] | None:
@@ -204,9 +222,9 @@ def _grade_complement(words: list[str]) -> tuple[float, str] | None:
     head = next((word for word in words if word not in STOP_WORDS), None)
     if head is None or words[0].endswith(("ing", "lin")) or words[:2] == ["kind", "of"]:
         return None
-    if words[0] in _PREPOSITIONS or words[0].endswith("ed"):
-        return (WEAK, head) if words[1:2] != ["to"] and not adverbs & _DEGREE else None
-    return PLAIN if adverbs & _DEGREE else FIRM, head
+    if words[0] in _PREPOSITIONS or (words[0].endswith("ed") and words[1:2] in (["to"], ["about"], ["for"], ["that"])):
+        return None if adverbs & _DEGREE else (WEAK, head)
+    return PLAIN if adverbs & _DEGREE or words[0].endswith("ed") else FIRM, head
 
 
 def _grade_having(words: list[str]) -> tuple[float, str] | None:

@@ -10,15 +10,16 @@ from numpy.typing import DTypeLike, NDArray
 
 from agent_memory.encoded import Encoded, Vector
 from agent_memory.recall.cues import traits
-from agent_memory.recall.standing import FIRM, Statement, fact_statement, own_statements
+from agent_memory.recall.standing import FIRM, Statement, fact_statement, statement_at
 from agent_memory.recall.text import Span, terms
-from agent_memory.records import Fact, Knowledge, Message, Note, Procedure
+from agent_memory.records import Episode, Fact, Knowledge, Message, Note
 
 Ints: TypeAlias = NDArray[np.intp]
 _Record = TypeVar("_Record", bound=Message | Note)
 
 NOBODY = -1
-_REPEAT_COST = 0.12
+_PURPOSE_GAIN, _LENGTH_COST, _REPEAT_COST = 0.25, 0.35, 0.15
+_SHORT_CHARACTERS = 40
 # A reply may come hours later, but a message after a longer silence starts afresh.
 _SILENCE_SECONDS = 12 * 3600
 
@@ -95,10 +96,21 @@ class Table(Generic[_Record]):
         return start, end
 
     def firmness(self) -> Vector:
-        """Return the weight of each statement. Someone who says "I love…" of a hundred things means less by each."""
+        """Return the weight of each statement.
+
+        One that is short, and is most of its message, was said on purpose and costs little to show. Someone who says
+        "I love…" of a hundred things means less by each.
+        """
         if self._firmness is None:
             repeats = np.log(np.array([len(wordings) for wordings in self._wordings], np.float32))
-            self._firmness = self.statement_strength.values - _REPEAT_COST * repeats[self.statement_frame.values]
+            rows = self.statement_row.values
+            lengths = np.diff(self.spans.values[rows].reshape(-1, 2))[:, 0].astype(np.float32)
+            self._firmness = (
+                self.statement_strength.values
+                + _PURPOSE_GAIN * self.standing_share.values[self.owner.values[rows]]
+                - _LENGTH_COST * np.log(lengths.clip(min=_SHORT_CHARACTERS) / _SHORT_CHARACTERS)
+                - _REPEAT_COST * repeats[self.statement_frame.values]
+            )
         return self._firmness
 
     def extend(self, batch: Sequence[tuple[_Record, Encoded]]) -> None:
@@ -126,6 +138,8 @@ class Table(Generic[_Record]):
             further += range(row + 1, row + len(spans))
             row += len(spans)
         self.further_rows.extend(further)
+        if stated:
+            self._firmness = None
         _fill(by_record, self.at, self.first_row, self.passage_count, self.standing_share)
         _fill(by_row, self.owner, self.term_count, self.new_terms, self.traits)
         _fill(stated, self.statement_row, self.statement_strength, self.statement_frame)
@@ -136,7 +150,6 @@ class Table(Generic[_Record]):
         if frame == len(self._wordings):
             self._wordings.append(set())
         self._wordings[frame].add(hash(text[statement.span[0] : statement.span[1]].strip()))
-        self._firmness = None
         return frame
 
     def _index(self, row: int, passage: str, labels: Sequence[str]) -> tuple[int, int, int]:
@@ -158,14 +171,14 @@ def _fill(rows: Sequence[tuple[Any, ...]], *columns: Column) -> None:
 
 def _labels(record: Message | Note) -> Sequence[str]:
     """Return the terms that find a record although its text may lack them."""
+    if isinstance(record, Message | Episode):
+        return ()
     if isinstance(record, Fact):
         labels = [record.topic or "", record.key or "", *record.situations]
     elif isinstance(record, Knowledge):
         labels = [record.topic]
-    elif isinstance(record, Procedure):
-        labels = [record.name, record.topic or ""]
     else:
-        return ()
+        labels = [record.name, record.topic or ""]
     return terms(" ".join(labels)[:2000])
 
 
@@ -173,8 +186,8 @@ def _statements(record: Message | Note, spans: list[list[int]], passages: int) -
     """Return a record's standing statements, each with the place of its row."""
     if isinstance(record, Message) and len(spans) > passages:
         # The encoder gave each statement a row, which spares reading every message's grammar at each start.
-        places = {(start, end): place for place, (start, end) in enumerate(spans)}
-        return [(places[found.span], found) for found in own_statements(record.content) if found.span in places]
+        further = enumerate(spans[passages:], passages)
+        return [(place, found) for place, (a, b) in further if (found := statement_at(record.content, (a, b)))]
     if isinstance(record, Fact) and record.standing:
         return [(0, Statement((0, len(record.text)), FIRM, record.id))]
     if isinstance(record, Fact) and record.standing is None and (found := fact_statement(record.text)):

@@ -25,12 +25,13 @@ STOP_WORDS = frozenset(_GRAMMAR.split())
 
 _SENTENCE_END = re.compile(r"""[.!?…]["'”’)\]]?\s+|[。！？।؟]\s*|\n\s*""")
 _TITLE = re.compile(r"\b(?:Mrs?|Ms|Dr|Prof|St|vs|e\.g|i\.e)\Z")
-_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_ASCII_WORD = re.compile(r"[a-z0-9]{1,64}")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_ANY_WORD = regex.compile(rf"([{_UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+|\p{{So}})", regex.V1)
-_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe0f]")
+_ANY_WORD = regex.compile(rf"([{_UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]{{1,64}}|\p{{So}})", regex.V1)
+_ACCENT = re.compile("(?<=[a-zα-ωе])[\u0300-\u036f]+|[\u0591-\u05c7\u064b-\u065f\ufe0f]")
 _COMPOUND = re.compile(r"(?<![a-z0-9])[a-z0-9]++(?:[-_./:@,][a-z0-9]++)++")
 _IDENTIFIER_MARK = re.compile(r"[0-9_@]")
+_JOINT = re.compile(r"[-_./:@,][a-z0-9]")
 _LONGEST_TERM = 64
 
 _stemmers = threading.local()
@@ -77,7 +78,8 @@ def passages(text: str) -> list[Span]:
 
 def fold(text: str) -> str:
     """Remove the differences of case, width and accent that people do not type consistently."""
-    if text.isascii():
+    # Curly apostrophes are all that keeps much English off the fast path.
+    if (text := text.replace("’", "'")).isascii():
         return text.lower()
     return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold())))
 
@@ -85,8 +87,8 @@ def fold(text: str) -> str:
 def terms(text: str) -> list[str]:
     """Return the search terms: stems, whole identifiers, and the characters and pairs of unspaced scripts."""
     text = fold(text)
-    found = [stem(word) for word in _words(text) if word not in STOP_WORDS]
-    if _IDENTIFIER_MARK.search(text):
+    found = list(filter(None, map(_term, _words(text))))
+    if _IDENTIFIER_MARK.search(text) and _JOINT.search(text):
         compounds = filter(_IDENTIFIER_MARK.search, _COMPOUND.findall(text))
         found += ["".join(_ASCII_WORD.findall(compound))[:_LONGEST_TERM] for compound in compounds]
     return found
@@ -101,12 +103,12 @@ def _words(text: str) -> list[str]:
     return words
 
 
-def stem(word: str) -> str:
-    return _stem(word[:_LONGEST_TERM])
-
-
 @lru_cache(maxsize=50_000)
-def _stem(word: str) -> str:
+def _term(word: str) -> str:
+    return "" if word in STOP_WORDS else stem(word)
+
+
+def stem(word: str) -> str:
     # A stemmer keeps state between calls, so threads cannot share one.
     if not hasattr(_stemmers, "english"):
         _stemmers.english, _stemmers.russian = Stemmer.Stemmer("english", 0), Stemmer.Stemmer("russian", 0)

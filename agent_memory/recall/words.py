@@ -36,6 +36,8 @@ def pack(passages: Sequence[bytes]) -> bytes:
 
 def passage_bits(detail: bytes, passage: int, passages: int) -> bytes:
     """Cut the words of one passage from a text's detail; nothing if that is missing or of another shape."""
+    if passages == 1:
+        return detail[1:] if len(detail) % _BYTES == 1 else b""
     if len(detail) != passages + _BYTES * sum(detail[:passages]):
         return b""
     start = passages + _BYTES * sum(detail[:passage])
