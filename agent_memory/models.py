@@ -62,6 +62,8 @@ class Models:
 
     def lend(self, model: "BaseChatModel") -> str:
         """Offer an agent's model for learning from that agent's messages, and return their lane."""
+        if model is vars(self).get("chat"):
+            return CHAT_LANE
         traits = ("model_name", "model", "openai_api_base", "anthropic_api_url", "base_url")
         named = [value for trait in traits if isinstance(value := getattr(model, trait, None), str)]
         from agent_memory.storage.backend import digest

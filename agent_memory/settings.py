@@ -41,16 +41,18 @@ class ChatSettings:
 class LearningSettings:
     """How facts and episodes are learned.
 
-    `llm` stands in for the chat model, and `instructions` tells it what is worth keeping. A session that has been
-    quiet for `episode_gap` ends its episode.
+    `llm` stands in for the chat model, and `instructions` tells it what is worth keeping. In chat, a batch that is
+    not full is learned once the user has been quiet for `wait`. A session quiet for `episode_gap` ends its episode.
     """
 
     llm: "BaseChatModel | str | None" = None
     instructions: str = ""
+    wait: timedelta = timedelta(minutes=5)
     episode_gap: timedelta = timedelta(hours=4)
 
     def __post_init__(self) -> None:
         limits.text(self.instructions, "instructions", limits.FACT, blank=True)
+        object.__setattr__(self, "wait", limits.duration(self.wait, "wait"))
         object.__setattr__(self, "episode_gap", limits.duration(self.episode_gap, "episode_gap"))
 
 

@@ -34,19 +34,19 @@ class FakeEmbeddings(Embeddings):
         return self._embed(text)
 
     def _embed(self, text: str) -> list[float]:
-        vector = np.zeros(self.size)
-        for word in Stemmer.Stemmer("english").stemWords(re.findall(r"\w+", text.casefold())):
+        features: list[tuple[str, float]] = []
+        for word in Stemmer.Stemmer("english", 0).stemWords(re.findall(r"\w+", text.casefold())):
             # Short words are mostly grammar, so they count for less.
-            self._add(vector, f" {word} ", min(len(word), 5) / 5)
-            for start in range(len(word) - 1):
-                self._add(vector, word[start : start + 3], 0.2)
-        if not vector.any():
-            self._add(vector, text, 1.0)
-        return list((vector / np.linalg.norm(vector)).tolist())
-
-    def _add(self, vector: np.ndarray[Any, Any], feature: str, weight: float) -> None:
-        code = int.from_bytes(hashlib.blake2b(feature.encode(errors="replace"), digest_size=8).digest())
-        vector[(code >> 1) % self.size] += weight if code & 1 else -weight
+            features.append((f" {word} ", min(len(word), 5) / 5))
+            features += [(word[start : start + 3], 0.2) for start in range(len(word) - 1)]
+        names, weights = zip(*(features or [(text, 1.0)]), strict=True)
+        # Each feature is spread over 16 dimensions, so that no one collision makes unrelated words look alike.
+        codes = np.frombuffer(
+            b"".join(hashlib.blake2b(name.encode(errors="replace")).digest() for name in names), "<u4"
+        )
+        signed = np.repeat(weights, 16) * np.where(codes & 1, 1, -1)
+        vector = np.bincount((codes >> 1) % self.size, signed, self.size)
+        return list((vector / (np.linalg.norm(vector) or 1)).tolist())
 
 
 Scripted = str | AIMessage | Exception | Callable[[list[BaseMessage]], str | AIMessage]

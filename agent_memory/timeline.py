@@ -18,18 +18,18 @@ class _Run:
 
     text: str
     mentions: list[Mention] = field(default_factory=list)
-    facts: list[Fact] = field(default_factory=list)
+    places: set[int] = field(default_factory=set)
     retracted_at: datetime | None = None
 
 
 def settle(line: Sequence[Fact]) -> list[Fact]:
     """Return the versions of one matter, oldest first, with repeats merged and each closed by the next.
 
-    A fact is split when another version turns out to lie between two of its mentions.
+    A fact is split when another version turns out to lie between two of its mentions. Of facts that merge,
+    the first in `line` keeps its id, and the last has the say on its expiry.
     """
-    runs = _runs(line)
     taken: set[str] = set()
-    versions = [_merge(run, taken) for run in runs]
+    versions = [_merge(run, [line[place] for place in sorted(run.places)], taken) for run in _runs(line)]
     for place, successor in enumerate(versions[1:]):
         fact = versions[place]
         until = min(successor.at, fact.retracted_at or successor.at)
@@ -38,14 +38,15 @@ def settle(line: Sequence[Fact]) -> list[Fact]:
 
 
 def _runs(line: Sequence[Fact]) -> list[_Run]:
-    events: list[tuple[Fact, Mention | None, tuple[object, ...]]] = []
-    for fact in line:
-        events += [(fact, m, (m.at, False, m.said_at, fact.text, m.sources)) for m in fact.mentions]
+    events: list[tuple[int, Mention | None, tuple[object, ...]]] = []
+    for place, fact in enumerate(line):
+        events += [(place, m, (m.at, False, m.said_at, fact.text, m.sources)) for m in fact.mentions]
         if fact.retracted_at:
-            events.append((fact, None, (fact.retracted_at, True)))
+            events.append((place, None, (fact.retracted_at, True)))
     runs: list[_Run] = []
     latest: dict[str, _Run] = {}
-    for fact, mention, _ in sorted(events, key=lambda event: event[2]):
+    for place, mention, _ in sorted(events, key=lambda event: event[2]):
+        fact = line[place]
         if mention is None:
             if run := latest.get(fact.text):
                 run.retracted_at = run.retracted_at or fact.retracted_at
@@ -54,12 +55,11 @@ def _runs(line: Sequence[Fact]) -> list[_Run]:
             runs.append(_Run(fact.text))
             latest[fact.text] = runs[-1]
         runs[-1].mentions.append(mention)
-        runs[-1].facts.append(fact)
+        runs[-1].places.add(place)
     return runs
 
 
-def _merge(run: _Run, taken: set[str]) -> Fact:
-    facts = sorted({id(fact): fact for fact in run.facts}.values(), key=lambda fact: fact.learned_at)
+def _merge(run: _Run, facts: Sequence[Fact], taken: set[str]) -> Fact:
     first, last = facts[0], facts[-1]
     fact_id = new_id("fact") if first.id in taken else first.id
     taken.add(fact_id)
@@ -67,7 +67,7 @@ def _merge(run: _Run, taken: set[str]) -> Fact:
         last,
         id=fact_id,
         at=run.mentions[0].at,
-        learned_at=first.learned_at,
+        learned_at=min(fact.learned_at for fact in facts),
         mentions=tuple(dict.fromkeys(run.mentions)),
         sources=sources_of(run.mentions),
         until=run.retracted_at,

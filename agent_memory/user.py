@@ -64,15 +64,20 @@ class User:
         *,
         session: str = "default",
         learn: "bool | BaseChatModel" = False,
+        embed: bool = True,
         progress: Progress | None = None,
     ) -> Table[Message]:
         """Store messages word for word, and return those that were new. It never calls the language model.
 
         They wait for `learn()`, unless `learn` queues them for the background: True for this memory's model, or an
-        agent's own model, which is used if the app gave the memory none.
+        agent's own model, which is used if the app gave the memory none. With `embed=False` it returns once the text
+        is on disk, and the background or the next search makes the vectors.
         """
         lane = (CHAT_LANE if learn else None) if isinstance(learn, bool) else self._models.lend(learn)
-        return Table(adding.add(self._space, to_messages(messages, session), lane, progress))
+        checked = to_messages(messages, session)
+        return Table(
+            adding.add(self._space, checked, lane, progress) if embed else adding.store(self._space, checked, lane)
+        )
 
     def remember(
         self,
@@ -212,6 +217,10 @@ class User:
         """Return the summary and recent messages that the next `chat` would show the model."""
         return turns.short_term(self._space, session, self._chat.buffer_tokens)
 
+    def summarise(self, session: str = "default") -> None:
+        """Queue an update of the summary that `short_term` returns, as `chat` does after each turn."""
+        turns.queue_summary(self._space, session)
+
     def clear_short_term(self, session: str = "default") -> None:
         """Start a session's buffer afresh. Its messages are kept, and can still be recalled."""
         turns.clear(self._space, session)
@@ -264,6 +273,11 @@ class User:
 
     def status(self) -> Status:
         return reading.status(self._space)
+
+    def revision(self) -> str:
+        """Return a token that changes whenever any process changes this user's memory. It is cheap to poll."""
+        with self._space.transaction() as record:
+            return record.head.version
 
     def retrievals(self) -> Table[Retrieval]:
         """Return the latest calls of `recall` and `context`, by any process, oldest first."""
@@ -330,6 +344,8 @@ class User:
     arelations = twin(relations)
     aget = twin(get)
     astatus = twin(status)
+    arevision = twin(revision)
+    asummarise = twin(summarise)
     aretrievals = twin(retrievals)
     aforget = twin(forget)
     aforget_session = twin(forget_session)

@@ -40,9 +40,7 @@ class _Recent(BaseChatMessageHistory):
 
     def add_messages(self, messages: Sequence[BaseMessage]) -> None:
         adding.add(self._space, to_messages(messages, self._session), CHAT_LANE)
-        with self._space.transaction() as record:
-            if record.exists:
-                turns.mark_stale(record, self._session)
+        turns.queue_summary(self._space, self._session)
 
     def clear(self) -> None:
         turns.clear(self._space, self._session)

@@ -74,10 +74,16 @@ def finish(space: Space, turn: Turn, text: str) -> None:
         # If the question was forgotten or erased while the model wrote, its answer must not bring it back.
         if question.id in known and answer.id not in known:
             adding.append(record, [answer], CHAT_LANE)
-            mark_stale(record, question.session)
+            _mark_stale(record, question.session)
 
 
-def mark_stale(record: Record, session: str) -> None:
+def queue_summary(space: Space, session: str) -> None:
+    with space.transaction() as record:
+        if record.messages.tail(limits.label(session, "The session"), 0, 1):
+            _mark_stale(record, session)
+
+
+def _mark_stale(record: Record, session: str) -> None:
     if not (summary := record.summary(session)).stale:
         record.put_summary(replace(summary, stale=True))
     record.schedule(SUMMARY, clock.now())

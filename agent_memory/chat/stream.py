@@ -7,15 +7,12 @@ from typing import TYPE_CHECKING, Any, Self
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.messages.ai import add_ai_message_chunks
 
-from agent_memory.chat.failures import RETRY, model_errors
+from agent_memory.chat.failures import RETRY, cut_short, model_errors
 from agent_memory.errors import ModelError
 from agent_memory.records import Reply
 
 if TYPE_CHECKING:
     from agent_memory.chat.chain import MemoryChain
-
-# What each provider's last chunk carries. Their clients end a stream without an error if the server just stops.
-_ENDINGS = {"openai": ("finish_reason", "status"), "anthropic": ("stop_reason",)}
 
 
 class _Streaming:
@@ -47,8 +44,7 @@ class _Streaming:
         if not chunks:
             return self._chunks[0] if self._chunks else AIMessage("")
         whole = add_ai_message_chunks(*chunks)
-        endings = _ENDINGS.get(whole.response_metadata.get("model_provider", ""))
-        if endings and not any(whole.response_metadata.get(ending) for ending in endings):
+        if cut_short(whole):
             raise ModelError(f"The reply was cut short: the model's stream stopped. {RETRY}", "".join(self.pieces))
         return whole
 

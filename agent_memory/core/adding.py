@@ -18,12 +18,9 @@ _FEW = 16
 
 def add(space: Space, messages: Sequence[Message], lane: str | None, progress: Progress | None = None) -> list[Message]:
     """Store all of the new messages or none, then embed them."""
-    if not messages:
-        return []
     # The claim keeps other readers from embedding the same backlog; a few messages are not worth the wait.
     with space.claim(VECTORS, wait=1) if len(messages) > _FEW else nullcontext():
-        with space.transaction(create=True) as record:
-            new = append(record, messages, lane)
+        new = store(space, messages, lane)
         with vectors.already_stored("The text was"):
             done = 0
             for batch in batches(new, vectors.BATCH):
@@ -32,6 +29,11 @@ def add(space: Space, messages: Sequence[Message], lane: str | None, progress: P
                 if progress:
                     progress(done, len(new))
     return new
+
+
+def store(space: Space, messages: Sequence[Message], lane: str | None) -> list[Message]:
+    with space.transaction(create=bool(messages)) as record:
+        return append(record, messages, lane)
 
 
 def append(record: Record, messages: Sequence[Message], lane: str | None) -> list[Message]:

@@ -71,7 +71,7 @@ def status(space: Space) -> Status:
         counts, head = record.notes.counts(), record.head
         pending, failed, errors = record.messages.unlearned()
         return Status(
-            revision=f"{head.epoch}.{head.revision}",
+            revision=head.version,
             messages=record.messages.count(),
             facts=counts["fact"],
             knowledge=counts["knowledge"],

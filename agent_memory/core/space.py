@@ -40,7 +40,7 @@ class Space:
                 store.mirrors.discard(self.key)
                 if create and self.user_id is not None:
                     store.confirm_embedder()
-                    record.create(self.user_id, store.embedder)
+                    record.create(self.user_id, store.vectors_by)
             revision = record.head.revision
             yield record
             if record.head.revision != revision and (due := self.next_purge(record)):
@@ -71,12 +71,13 @@ class Space:
 
     def _follow_embedder(self, record: Record) -> None:
         """Drop vectors made before the store switched embedders. The text stays, so a reindex can stop anywhere."""
-        if record.head.embedder != self.store.embedder:
-            self.store.confirm_embedder()
+        if record.head.embedder != self.store.vectors_by:
+            self.store.confirm_embedder()  # It may be our own view of the store that is behind.
+        if record.head.embedder != self.store.vectors_by:
             self.collection(record).drop()
             record.messages.clear_vectors()
             record.notes.clear_vectors()
-            record.head.embedder = self.store.embedder
+            record.head.embedder = self.store.vectors_by
             record.head.start_epoch()
             record.schedule(VECTORS, clock.now())
             record.schedule(INDEX, clock.now())

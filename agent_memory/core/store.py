@@ -57,10 +57,16 @@ class Store:
         if switch_embedder:
             with _embedding():
                 size = len(self._encoder.query("a test").vector)
-            self._settings = self.backend.update_settings(
-                {"embedder": self.embedder, "dimensions": str(size)}, overwrite=True
-            )
+            chosen = {"embedder": self.embedder, "dimensions": str(size)}
+            if any(self._settings.get(name) != value for name, value in chosen.items()):
+                switches = str(int(self._settings.get("switches", 0)) + 1)
+                self._settings = self.backend.update_settings({**chosen, "switches": switches}, overwrite=True)
         self._check_name()
+
+    @property
+    def vectors_by(self) -> str:
+        """What a user's record says of its vectors when they are current. Two embedders can share a name."""
+        return f"{self.embedder}#{self._settings['switches']}" if "switches" in self._settings else self.embedder
 
     @contextmanager
     def turn(self, key: str) -> Iterator[None]:

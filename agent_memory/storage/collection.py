@@ -41,8 +41,11 @@ class Collection:
         self._name = stores.name(record.owner)
 
     def search(self, vector: Vector, k: int) -> tuple[list[str], set[str]]:
-        """Return the ids of the nearest entries, and of all that the collection holds."""
-        if not self._record.head.index_stamp or not self._stores.prepare():
+        """Return the ids of the nearest entries, and of all that the collection holds.
+
+        It never writes to the record, so it works on a full disk.
+        """
+        if not self._record.head.index_stamp or self._interrupted() or not self._stores.prepare():
             return [], set()
         with self._handle() as handle:
             k = min(k, len(handle.held))
@@ -56,6 +59,8 @@ class Collection:
         record = self._record
         if not (wanted or record.head.index_stamp) or not self._stores.prepare():
             return True
+        if self._interrupted():
+            self.drop()
         with self._handle() as handle:
             stale = sorted(handle.held - wanted.keys())[:WRITE_BATCH]
             missing = sorted(wanted.keys() - handle.held)[:WRITE_BATCH]
@@ -82,6 +87,9 @@ class Collection:
         record.remove_indexed(recorded)
         record.head.index_stamp = ""
 
+    def _interrupted(self) -> bool:
+        return self._stores.disposable and self._record.head.index_stamp.startswith(_WRITING)
+
     @contextmanager
     def _handle(self) -> Iterator[Handle]:
         stores, record = self._stores, self._record
@@ -90,8 +98,6 @@ class Collection:
         if handle and not (handle.stamp and handle.stamp == record.head.index_stamp):
             handle.close()
             handle = None
-        if stores.disposable and record.head.index_stamp.startswith(_WRITING):
-            self.drop()
         try:
             with _explained():
                 if handle is None:
@@ -102,7 +108,7 @@ class Collection:
             if handle:
                 handle.close()
             if stores.disposable:
-                self.drop()
+                stores.drop(record.owner, Served(self._embeddings), set())
             raise
         stores.pool.put(self._name, handle)
 

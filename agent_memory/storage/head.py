@@ -42,6 +42,10 @@ class Head:
         return bool(self._saved)
 
     @property
+    def version(self) -> str:
+        return f"{self.epoch}.{self.revision}"
+
+    @property
     def zone(self) -> tzinfo:
         return ZoneInfo(self.timezone) if self.timezone else UTC
 

@@ -26,6 +26,7 @@ VectorStoreFactory: TypeAlias = Callable[[str, Embeddings], "VectorStore"]
 # Each embedded client holds about 11 descriptors, and macOS allows a process 256 by default.
 OPEN_CLIENTS = 12
 OPEN_COLLECTIONS = 256
+SERVER_SECONDS = 30
 
 
 class Served(Embeddings):
@@ -173,12 +174,15 @@ class ChromaServer(VectorStores):
 
         if os.getpid() not in self._clients:
             secure = self._url.scheme == "https"
-            self._clients[os.getpid()] = chromadb.HttpClient(
+            client: Any = chromadb.HttpClient(
                 host=self._url.hostname or "",
                 port=self._url.port or (443 if secure else 80),
                 ssl=secure,
                 settings=chromadb.config.Settings(anonymized_telemetry=False),
             )
+            # The client has no setting for a time-out, and without one a stuck server would hold users' locks.
+            client._server._session.timeout = SERVER_SECONDS
+            self._clients[os.getpid()] = client
         return self._clients[os.getpid()]
 
     def open(self, key: str, served: Served, recorded: set[str]) -> Handle:
@@ -193,6 +197,7 @@ class ChromaServer(VectorStores):
     def close(self) -> None:
         super().close()
         if client := self._clients.pop(os.getpid(), None):
+            client._server._session.close()
             client.close()
 
 
