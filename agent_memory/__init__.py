@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         NotFoundError,
         StorageError,
     )
+    from agent_memory.learning.report import LearningError, LearnReport
     from agent_memory.memory import Memory
     from agent_memory.records import (
         Context,
@@ -56,6 +57,8 @@ __all__ = [
     "Item",
     "JobFailure",
     "Knowledge",
+    "LearnReport",
+    "LearningError",
     "LearningSettings",
     "LimitError",
     "Memory",
@@ -79,7 +82,7 @@ __all__ = [
 ]
 
 # Names load on first use, lightest module first, so that the command line starts quickly.
-_MODULES = ("errors", "records", "reports", "settings", "user", "memory", "tutorial")
+_MODULES = ("errors", "records", "reports", "settings", "learning.report", "user", "memory", "tutorial")
 
 if not TYPE_CHECKING:
 

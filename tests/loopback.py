@@ -123,3 +123,20 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
         else:
             self.wfile.write(b"0\r\n\r\n")
+
+
+def emptiest_answer(request):
+    """Answer "OK.", or a request for structured output with the least that its schema allows."""
+    schema = request.get("response_format", {}).get("json_schema", {}).get("schema")
+    return json.dumps(_emptiest(schema, schema.get("$defs"))) if schema else "OK."
+
+
+def _emptiest(schema, definitions):
+    if "$ref" in schema:
+        return _emptiest(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if "anyOf" in schema:
+        return _emptiest(schema["anyOf"][-1], definitions)
+    kind = schema["type"][-1] if isinstance(schema["type"], list) else schema["type"]
+    if kind == "object":
+        return {name: _emptiest(inner, definitions) for name, inner in schema["properties"].items()}
+    return {"array": [], "string": "", "integer": 0, "number": 0, "boolean": False, "null": None}[kind]

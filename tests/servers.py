@@ -62,28 +62,28 @@ class Postgres(_Server):
     _crash = signal.SIGQUIT
 
     @staticmethod
-    def _programs():
+    def programs():
         found = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
         return Path(found).resolve().parent if found else None
 
     @classmethod
     def missing(cls):
-        return None if cls._programs() else "PostgreSQL is not installed (on Debian: apt-get install postgresql)"
+        return None if cls.programs() else "PostgreSQL is not installed (on Debian: apt-get install postgresql)"
 
     def _install(self):
         # PostgreSQL refuses to run as root.
         self._account = {"user": "postgres"} if os.geteuid() == 0 else {}
         if self._account:
             shutil.chown(self.folder, "postgres")
-        command = [self._programs() / "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "-N"]
+        command = [self.programs() / "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "-N"]
         subprocess.run([*command, "--locale=C"], check=True, capture_output=True, cwd=self.folder, **self._account)
 
     def _launch(self, **streams):
         address = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
-        return subprocess.Popen([self._programs() / "postgres", "-D", "data", *address], **streams, **self._account)
+        return subprocess.Popen([self.programs() / "postgres", "-D", "data", *address], **streams, **self._account)
 
     def _ready(self):
-        command = [self._programs() / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port), "-U", "postgres"]
+        command = [self.programs() / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port), "-U", "postgres"]
         return subprocess.call(command) == 0
 
     def new_database(self):

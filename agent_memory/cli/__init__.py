@@ -1,9 +1,11 @@
 """The `agent-memory` command. Its modules import the library inside their commands, so that `--help` is quick."""
 
-import importlib.util
+import importlib
 import os
 import sys
 import warnings
+
+import typer
 
 from agent_memory.cli.output import fail
 from agent_memory.cli.shell import app
@@ -13,13 +15,16 @@ from agent_memory.errors import AgentMemoryError
 _COMMANDS = ("demo", "chat", "memories", "learning", "data", "upkeep", "serve", "mcp")
 
 
-def main() -> None:
+def commands() -> typer.Typer:
     for name in _COMMANDS:
-        if importlib.util.find_spec(f"{__name__}.{name}"):
-            importlib.import_module(f"{__name__}.{name}")
+        importlib.import_module(f"{__name__}.{name}")
+    return app
+
+
+def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
-        app(prog_name="agent-memory")
+        commands()(prog_name="agent-memory")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again as it exits.
         sys.exit(1)

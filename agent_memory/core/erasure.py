@@ -10,6 +10,7 @@ from agent_memory.records import Fact, Procedure
 from agent_memory.reports import Removal
 from agent_memory.storage.codec import Stored
 from agent_memory.storage.record import Record
+from agent_memory.storage.vector_stores import Served
 
 
 def forget(space: Space, memory_id: str, *, dry_run: bool) -> Removal:
@@ -75,6 +76,8 @@ def erase(space: Space, *, dry_run: bool) -> Removal:
             if record and record.exists:
                 space.collection(record).drop()
             store.vector_stores.pool.discard(store.vector_stores.name(space.key))
+            if record is None:
+                store.vector_stores.drop(space.key, Served(store.embeddings), set())
             store.mirrors.discard(space.key)
             hold.remove()
     return plan.report(dry_run=dry_run)
