@@ -62,7 +62,8 @@ class _FactMerge:
             fact = _reworded(fact, incoming.edited)
         if incoming.edited:
             fact = _with_dates(_with_key(fact) if "key" in incoming.edited else fact)
-        if not incoming.exported or (twins and fact.line == fact.id and not fact.until):
+        alone = fact.line == fact.id and not fact.until
+        if (alone and twins) or not (alone or incoming.exported):
             # Of two that merge, the one learned first keeps its id, which an app may be holding.
             facts.state(self._record, replace(fact, learned_at=clock.now()) if twins else fact)
             if not self._stored(fact.id):

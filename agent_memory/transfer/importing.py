@@ -20,7 +20,7 @@ def import_from(space: Space, path: Path, source_user: str | None, progress: Pro
     if source_user is not None:
         limits.text(source_user, "source_user", limits.USER_ID, blank=True)
     with space.transaction() as record:
-        zone = record.head.zone
+        zone = record.head.timezone
     with closing(Staging(source_user, zone)) as staging:
         _stage(path.expanduser(), staging)
         if staging.empty:

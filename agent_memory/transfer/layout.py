@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,9 +52,15 @@ def fields_of(note: Stored) -> dict[str, Any]:
 
 def checksum(note: Stored) -> str:
     """Return a mark for each editable field, which tells a person's edit from a value that is merely old."""
-    fields = fields_of(note)
-    written = (json.dumps(fields[name], sort_keys=True).encode() for name in EDITABLE[note.kind])
+    # A tool that sorts keys, writes 1.0 as 1 or splits accents has edited nothing.
+    fields = json.loads(to_json(note), parse_float=_number)
+    dumped = (json.dumps(fields[name], sort_keys=True, ensure_ascii=False) for name in EDITABLE[note.kind])
+    written = (unicodedata.normalize("NFC", text).encode() for text in dumped)
     return base64.urlsafe_b64encode(b"".join(hashlib.sha256(value).digest()[:3] for value in written)).decode()
+
+
+def _number(written: str) -> float:
+    return int(value) if (value := float(written)).is_integer() else value
 
 
 def edited_fields(note: Stored, exported: str) -> frozenset[str]:

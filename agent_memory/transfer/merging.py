@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from itertools import groupby
+from unicodedata import normalize
 
 from agent_memory import clock
 from agent_memory.core import library, vectors
@@ -161,4 +162,6 @@ class Merge:
 def _same(stored: Message, message: Message, *, anywhere: bool) -> bool:
     # Lists often number their messages from 1, and two conversations can open with the same words.
     here = anywhere or stored.session in (message.session, "default")
-    return here and (stored.role, stored.content) == (message.role, message.content)
+    return (
+        here and stored.role == message.role and normalize("NFC", stored.content) == normalize("NFC", message.content)
+    )

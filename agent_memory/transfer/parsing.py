@@ -13,8 +13,8 @@ import ijson
 from agent_memory import limits
 from agent_memory.errors import InvalidInputError, LimitError
 
-ENTRY = 100_000_000
-"""Characters in one entry, such as a conversation, which is held whole."""
+ENTRY, VALUES = 100_000_000, 5_000_000
+"""Characters and JSON values in one entry, such as a conversation, which is held whole."""
 DEPTH = limits.NESTING + 16
 _PIECE = 1 << 16
 
@@ -44,7 +44,7 @@ def entries(file: IO[bytes], name: str) -> Iterator[Entry]:
     parser = _Parser(file, name)
     group = 0
     for group, (event, value) in enumerate(parser.events, 1):
-        parser.held = 0
+        parser.start_entry()
         if event == "start_array":
             yield from (Entry(item, place, group) for item, place in parser.items("entry"))
         elif event == "start_map":
@@ -83,22 +83,29 @@ class _Parser:
     def __init__(self, file: IO[bytes], name: str) -> None:
         self._text = io.TextIOWrapper(file, encoding="utf-8-sig")
         self._name, self._line, self._entry = name, 1, ""
-        self.held = 0
+        self._characters = self._values = 0
         self.events = self._events()
 
     def place(self) -> str:
         return f"{self._name}, line {self._line}{self._entry}"
 
+    def start_entry(self) -> None:
+        self._characters = self._values = 0
+
     def items(self, noun: str) -> Iterator[tuple[Any, str]]:
         for number, (event, value) in enumerate(self.events, 1):
             if event == "end_array":
                 break
-            self._entry, self.held = f", {noun} {number}", 0
+            self._entry = f", {noun} {number}"
+            self.start_entry()
             place = self.place()
             yield self.value(event, value), place
         self._entry = ""
 
     def value(self, event: str, value: Any, depth: int = 0) -> Any:
+        self._values += 1
+        if self._values > VALUES:
+            raise LimitError(f"{self.place()}: one entry has over {VALUES:,} values, which is the limit.")
         if depth > DEPTH:
             raise LimitError(f"{self.place()}: the JSON is nested more than {DEPTH} levels deep.")
         if event == "start_map":
@@ -135,10 +142,15 @@ class _Parser:
             if not blank:
                 parser.close()
                 yield from found
+        except InvalidInputError:
+            raise
         except UnicodeDecodeError:
             raise InvalidInputError(
                 f"{self.place()}: a string has half of a surrogate pair, which is not valid Unicode."
             ) from None
+        except (SystemError, ValueError, ArithmeticError):  # How the C parser meets Python's limits on numbers.
+            found.clear()
+            raise LimitError(f"{self.place()}: a number has too many digits.") from None
         except ijson.JSONError as error:
             raise InvalidInputError(f"{self.place()}: this is not valid JSON ({_cause(error)}).") from None
 
@@ -149,8 +161,8 @@ class _Parser:
             raise InvalidInputError(
                 f"{self._name}, line {self._line} or soon after: the encoding is not UTF-8. Save the file as UTF-8."
             ) from None
-        self.held += len(piece)
-        if self.held > ENTRY:
+        self._characters += len(piece)
+        if self._characters > ENTRY:
             raise LimitError(f"{self.place()}: one entry has over {ENTRY:,} characters, which is the limit.")
         return piece
 
@@ -161,4 +173,8 @@ def _cause(error: Exception) -> str:
     cause = (said.decode(errors="replace") if isinstance(said, bytes) else str(said)).partition("\n")[0]
     if "premature EOF" in cause:
         return "it ends too soon, and may have been cut short"
+    if "invalid char in json text" in cause:
+        return "it has something that JSON does not allow, such as NaN, Infinity, single quotes or a code fence"
+    if "unallowed token" in cause or "invalid object key" in cause:
+        return "a value or a key is missing, or a comma is left after the last one"
     return cause.rpartition("error: ")[2].rstrip(".")

@@ -11,7 +11,7 @@ from typing import IO, Any
 from agent_memory.errors import InvalidInputError, LimitError
 from agent_memory.transfer import layout
 from agent_memory.transfer.formats import chatgpt, chroma, claude, mem0, messages, native
-from agent_memory.transfer.formats.fields import listed, located
+from agent_memory.transfer.formats.fields import listed, located, owner
 from agent_memory.transfer.parsing import Entry, entries
 from agent_memory.transfer.staging import Staging
 
@@ -107,7 +107,7 @@ def _files(root: str, names: Sequence[str], open_file: Callable[[str], IO[bytes]
     names = [name for name in names if not PurePosixPath(name).name.startswith(".")]
     ours = [name for name in names if layout.DATA_FILE.fullmatch(name)]
     json_files = [name for name in names if name.lower().endswith((".json", ".jsonl", ".ndjson"))]
-    owner = None
+    whose = None
     if exported := bool(ours or layout.MANIFEST in names):
         chosen = ours
     else:
@@ -120,7 +120,7 @@ def _files(root: str, names: Sequence[str], open_file: Callable[[str], IO[bytes]
                 with located(entry.place):
                     if not isinstance(entry.value, dict) or entry.value.get("format") != layout.FORMAT:
                         raise InvalidInputError("This is not the manifest of an export.")
-                    owner = native.read_header(entry.value, entry.place, staging)
+                    whose = native.read_header(entry.value, entry.place, staging)
     for name in sorted(set(names) - {*chosen, layout.MANIFEST}):
         staging.tally.skip("file", "it is not conversations, or a part of an export", f"{root}/{name}")
     for name in chosen:
@@ -133,7 +133,7 @@ def _files(root: str, names: Sequence[str], open_file: Callable[[str], IO[bytes]
             for entry in found:
                 with located(entry.place):
                     if entry.section != "":
-                        native.read(entry.value, _KIND_OF.get(entry.section or "", kind), owner, entry.place, staging)
+                        native.read(entry.value, _KIND_OF.get(entry.section or "", kind), whose, entry.place, staging)
 
 
 def _document(found: Iterable[Entry], staging: Staging, *, kind: str | None = None) -> None:
@@ -155,10 +155,10 @@ class _ListReader:
     def __init__(self, first: Entry, kind: str | None, staging: Staging) -> None:
         self._staging, self._kind = staging, kind
         self._exported = first.header.get("format") == layout.FORMAT
-        self._owner = native.read_header(first.header, first.place, staging) if self._exported else None
-        self.conversation = messages.Conversation(first.header, staging)
-        if isinstance(relations := first.header.get("relations"), list):
-            staging.tally.skip("relation", "it rests on no fact", first.place, len(relations))
+        with located(file := first.place.rpartition(", line ")[0]):
+            self._owner = native.read_header(first.header, file, staging) if self._exported else owner(first.header)
+            self.conversation = messages.Conversation(first.header, staging)
+        self._count_unread(first.header, file)
 
     def read(self, entry: Entry) -> None:
         value, header, place, staging = entry.value, entry.header, entry.place, self._staging
@@ -175,14 +175,21 @@ class _ListReader:
             mem0.read(fields, header, place, staging)
         elif messages.recognises(fields):
             self.conversation.add(fields, place)
+        elif fields.get("format") == layout.FORMAT:
+            raise InvalidInputError("This is an export within a list. Save each as a file of its own.")
         elif isinstance(value, list) or "messages" in fields:
+            self._count_unread(fields, place)
             self._nested(listed(fields.get("messages") if fields else value, "`messages`"), {**header, **fields}, place)
         elif kind not in (None, "message") and ("text" in fields or (isinstance(value, str) and kind == "fact")):
-            if header.keys() & {"user_id", "userId"}:
-                raise InvalidInputError(f"agent-memory does not know this format. {_READS}")
-            native.read(value, kind, None, place, staging)
+            native.read(value, kind, self._owner, place, staging)
         else:
             raise _unknown(value)
+
+    def _count_unread(self, fields: Mapping[str, Any], place: str) -> None:
+        """Report the lists of records that sit beside the one that is read, such as mem0's graph."""
+        for key, value in fields.items():
+            if key != "messages" and isinstance(value, list) and any(isinstance(item, dict) for item in value):
+                self._staging.tally.skip("list", "it is not of messages or memories", f"{place}, {key[:40]!r}")
 
     def _nested(self, said: Sequence[Any], header: Mapping[str, Any], place: str) -> None:
         conversation = messages.Conversation(header, self._staging)

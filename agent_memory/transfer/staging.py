@@ -2,10 +2,12 @@
 
 import pickle
 import sqlite3
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
 from agent_memory import limits
 from agent_memory.errors import InvalidInputError
@@ -60,7 +62,7 @@ class IncomingSummary:
 class Staging:
     """Readers `put` records here, under a kind, and the writer takes them back a kind at a time."""
 
-    def __init__(self, source_user: str | None, zone: tzinfo) -> None:
+    def __init__(self, source_user: str | None, zone: str | None) -> None:
         self.tally = Tally()
         self.timezone: str | None = None
         self.tombstones: list[str] = []
@@ -140,7 +142,7 @@ class Staging:
 
     def settle_owner(self, name: str) -> None:
         """Once all is read, refuse to guess whose records were meant."""
-        users = ", ".join(repr(user[:80]) for user in list(self._users)[:_NAMED])
+        users = ", ".join(map(_shown, list(self._users)[:_NAMED]))
         users += " and more" if len(self._users) > _NAMED else ""
         if len(self._users) > 1 and self._wanted is None:
             raise InvalidInputError(
@@ -163,9 +165,15 @@ class Staging:
             # 10**11 is the year 5138 in seconds and 1973 in milliseconds, so the size tells the unit.
             value = value / (10**6 if 10**14 < value < 10**18 else 10**3) if 10**11 < value < 10**18 else value
         if isinstance(value, datetime) and value.utcoffset() is None:
-            self.tally.notes.add(f"Times with no zone were read as {self._zone}. `set_timezone` sets a user's zone.")
-            value = value.replace(tzinfo=self._zone)
+            zone = self._zone or self.timezone or "UTC"
+            self.tally.notes.add(f"Times with no zone were read as {zone}. `set_timezone` sets a user's zone.")
+            value = value.replace(tzinfo=ZoneInfo(zone))
         return None if value is None else limits.moment(value, what).astimezone(UTC)
+
+
+def _shown(user: str) -> str:
+    """Ids are compared exactly, so two that differ only in how an accent is stored must not look the same."""
+    return (repr if unicodedata.is_normalized("NFC", user) else ascii)(user[:80])
 
 
 def _written_time(text: str, what: str) -> datetime | float | None:

@@ -9,7 +9,7 @@ from agent_memory.errors import InvalidInputError
 from agent_memory.records import Message
 from agent_memory.storage.backend import digest
 from agent_memory.transfer.formats.branches import ABANDONED, NOT_TEXT, REASONING, TOOL_USE, kept_branch
-from agent_memory.transfer.formats.fields import first, identifier, listed, located, mapping, owner
+from agent_memory.transfer.formats.fields import first, identifier, keyword, listed, located, mapping, owner
 from agent_memory.transfer.staging import IncomingMessage, Staging
 
 # The app draws these as links and cards. An entity's mark holds its name, which is part of the sentence.
@@ -42,19 +42,19 @@ def read(conversation: Mapping[str, Any], header: Mapping[str, Any], place: str,
         # Messages are read in order of time, and the app's servers do not quite agree on it.
         at = max(filter(None, (times[key], at)), default=None)
         with located(here := f"{place}, message {key[:40]}"):
-            role = mapping(messages[key].get("author"), "`author`").get("role")
+            role = keyword(mapping(messages[key].get("author"), "`author`").get("role"))
             if messages[key] and (text := _shown(messages[key], role, here, staging)):
                 message_id, said_at = f"chatgpt-{digest(session, key)[:20]}", at or started or clock.now()
                 message = Message(message_id, "user" if role == "user" else "assistant", text, said_at, session)
                 staging.put("message", IncomingMessage(message, here), whose)
 
 
-def _shown(message: Mapping[str, Any], role: object, place: str, staging: Staging) -> str:
+def _shown(message: Mapping[str, Any], role: str, place: str, staging: Staging) -> str:
     """Return the words that the user saw, and count what they did not."""
-    if not isinstance(role, str):
+    if not role:
         raise InvalidInputError("The author has no role.")
     content = mapping(message.get("content"), "`content`")
-    if reason := _hidden(message, role, content.get("content_type")):
+    if reason := _hidden(message, role, keyword(content.get("content_type"))):
         staging.tally.skip("message", reason, place)
         return ""
     parts = listed(content.get("parts"), "`parts`") or [content.get("text") or ""]
@@ -72,12 +72,12 @@ def _shown(message: Mapping[str, Any], role: object, place: str, staging: Stagin
     return text
 
 
-def _hidden(message: Mapping[str, Any], role: str, content_type: object) -> str | None:
+def _hidden(message: Mapping[str, Any], role: str, content_type: str) -> str | None:
     about = mapping(message.get("metadata"), "`metadata`")
-    thinking = message.get("channel") == "analysis" or about.get("is_thinking_preamble_message")
+    thinking = keyword(message.get("channel")) == "analysis" or about.get("is_thinking_preamble_message")
     if thinking or content_type in ("thoughts", "reasoning_recap"):
         return REASONING
-    if role == "tool" or message.get("recipient") not in (None, "all"):
+    if role == "tool" or keyword(message.get("recipient")) not in ("", "all"):
         return TOOL_USE
-    unseen = about.get("is_visually_hidden_from_conversation") or str(content_type).endswith("editable_context")
+    unseen = about.get("is_visually_hidden_from_conversation") or content_type.endswith("editable_context")
     return "the app did not show it" if unseen or role not in ("user", "assistant") else None

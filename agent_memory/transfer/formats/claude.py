@@ -9,7 +9,7 @@ from agent_memory.errors import InvalidInputError
 from agent_memory.records import Message
 from agent_memory.storage.backend import digest
 from agent_memory.transfer.formats.branches import ABANDONED, NOT_TEXT, REASONING, TOOL_USE, kept_branch
-from agent_memory.transfer.formats.fields import first, identifier, listed, located, mapping, owner
+from agent_memory.transfer.formats.fields import first, identifier, keyword, listed, located, mapping, owner
 from agent_memory.transfer.staging import IncomingMessage, Staging
 
 _LEFT_OUT = {"thinking": REASONING, "redacted_thinking": REASONING, "tool_use": TOOL_USE, "tool_result": TOOL_USE}
@@ -45,7 +45,7 @@ def read(conversation: Mapping[str, Any], header: Mapping[str, Any], place: str,
     for key in branch:
         at = max(filter(None, (times[key], at)), default=None)
         with located(places[key]):
-            role = ROLES.get(str(messages[key].get("sender")).strip().lower())
+            role = ROLES.get(keyword(messages[key].get("sender")))
             if role is None:
                 raise InvalidInputError("`sender` must be human or assistant.")
             if text := _shown(messages[key], places[key], staging):
@@ -56,13 +56,14 @@ def read(conversation: Mapping[str, Any], header: Mapping[str, Any], place: str,
 def _shown(message: Mapping[str, Any], place: str, staging: Staging) -> str:
     content = message.get("content")
     blocks = [] if isinstance(content, str) else [mapping(b, "A block") for b in listed(content, "`content`")]
-    for kind in (str(block.get("type")) for block in blocks):
+    for kind in (keyword(block.get("type")) for block in blocks):
         if kind != "text":
             staging.tally.skip("message part", _LEFT_OUT.get(kind, NOT_TEXT), place)
     files = len(listed(message.get("attachments"), "`attachments`")), len(listed(message.get("files"), "`files`"))
     staging.tally.skip("attachment", "attached files are not imported", place, max(files))
     # `text` joins all of the blocks, reasoning included, so it serves only where there are none.
-    texts = [b.get("text") for b in blocks if b.get("type") == "text"] if blocks else [message.get("text") or content]
+    texts = [block.get("text") for block in blocks if keyword(block.get("type")) == "text"]
+    texts = texts if blocks else [message.get("text") or content]
     if not all(isinstance(text, str) for text in texts if text):
         raise InvalidInputError("`text` must be a string.")
     text = "\n".join(text for text in texts if text)

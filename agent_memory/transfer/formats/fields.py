@@ -1,5 +1,6 @@
 """Reading the fields of a record whose shape cannot be trusted."""
 
+import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from agent_memory import limits
 from agent_memory.errors import InvalidInputError
 
-USER_KEYS = ("user_id", "userId")
+USER_KEYS = ("user_id", "userId", "user")
 TIME_KEYS = ("at", "created_at", "createdAt", "timestamp", "create_time", "created", "time", "date")
 
 
@@ -25,6 +26,11 @@ def located(place: str) -> Iterator[None]:
 
 def first(fields: Mapping[str, Any], *keys: str) -> Any:
     return next((value for key in keys if (value := fields.get(key)) is not None and value != ""), None)
+
+
+def keyword(value: object) -> str:
+    """Return a role or a type as it is meant, however it was typed."""
+    return unicodedata.normalize("NFKC", value).strip(" .").lower() if isinstance(value, str) else ""
 
 
 def mapping(value: object, what: str) -> dict[str, Any]:
@@ -49,5 +55,9 @@ def identifier(value: object, what: str, limit: int = limits.LABEL) -> str | Non
 
 def owner(*places: Mapping[str, Any]) -> str | None:
     """Return the user named by the first of these objects to name one."""
-    named = (identifier(first(fields, *USER_KEYS), "The user_id", limits.USER_ID) for fields in places)
-    return next(filter(None, named), None)
+    for fields in places:
+        user = first(fields, *USER_KEYS)
+        user = first(user, "id", "uuid", "email", "name") if isinstance(user, dict) else user
+        if user is not None:
+            return identifier(user, "The user's id", limits.USER_ID)
+    return None

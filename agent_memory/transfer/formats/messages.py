@@ -1,5 +1,7 @@
 """Lists of chat messages, in OpenAI's shape or in either of LangChain's."""
 
+import json
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -10,7 +12,7 @@ from agent_memory.errors import InvalidInputError
 from agent_memory.records import Message
 from agent_memory.storage.backend import digest
 from agent_memory.transfer.formats.branches import NOT_TEXT, REASONING
-from agent_memory.transfer.formats.fields import TIME_KEYS, first, identifier, mapping, owner
+from agent_memory.transfer.formats.fields import TIME_KEYS, first, identifier, keyword, mapping, owner
 from agent_memory.transfer.formats.native import checked_message
 from agent_memory.transfer.staging import IncomingMessage, Staging
 
@@ -76,21 +78,26 @@ class Conversation:
 
     def _name(self, fields: Mapping[str, Any]) -> str:
         if not self._made_session:
-            start = digest(str(self._header.get("id")), fields["message"].content, fields["dated"] or "")
+            start = digest(str(self._header.get("id")), _composed(fields["message"].content), fields["dated"] or "")
             self._made_session = f"import-{digest(start, str(self._staging.occurrence(start)))[:12]}"
         return self._made_session
 
     def _made_id(self, message: Message, named: str, dated: str | None) -> str:
         if dated:  # As `add` would make it, so that history that came in by both ways is stored once.
-            same = digest(named, message.role, message.name or "", dated, message.content)
+            same = digest(named, message.role, _composed(message.name or ""), dated, _composed(message.content))
             return f"message-{digest(same, str(self._staging.occurrence(same)))[:16]}"
         # With no time, a message is known by all that led up to it: two conversations can both have a "yes".
         thread = f"thread {message.session}"
-        calls = repr(message.tool_calls)
-        link = digest(self._staging.recall(thread) or message.session, message.role, message.content, calls)
+        calls = json.dumps([(call.name, call.args) for call in message.tool_calls], sort_keys=True)
+        link = digest(self._staging.recall(thread) or message.session, message.role, _composed(message.content), calls)
         if message.role != "system":  # Apps rewrite these, and the rest of the conversation is still the same.
             self._staging.swap(thread, link)
         return f"message-{link[:16]}"
+
+
+def _composed(text: str) -> str:
+    """A file that was saved again with its accents split still holds the same messages."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _stable(written: object, at: datetime) -> str:
@@ -125,7 +132,7 @@ def _fields(value: Mapping[str, Any], staging: Staging) -> dict[str, Any] | None
     elif "role" not in value and isinstance(value.get("data"), dict):
         value = {**value, **value["data"]}
     fields = {**_inner(value, "metadata"), **_inner(value, "additional_kwargs"), **value}
-    role = str(value.get("role") or kind).strip().lower()
+    role = keyword(value.get("role") or kind)
     if role not in ROLES:
         raise InvalidInputError(f"The role {role[:40]!r} is not user, assistant, system or tool.")
     calls = fields.get("tool_calls") or _inner(value, "additional_kwargs").get("tool_calls")
@@ -144,7 +151,7 @@ def _words(content: object, place: str, staging: Staging) -> object:
         return "" if content is None else content
     texts = []
     for block in content:
-        kind = block.get("type") if isinstance(block, dict) else None
+        kind = keyword(block.get("type")) if isinstance(block, dict) else ""
         text = block.get("text") if kind in _TEXT else block.get("content") if kind == "tool_result" else block
         text = text.get("value") if kind in _TEXT and isinstance(text, dict) else text
         if isinstance(text, str):

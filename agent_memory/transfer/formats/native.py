@@ -19,7 +19,7 @@ from agent_memory.records import Episode, Fact, Item, Knowledge, Mention, Messag
 from agent_memory.storage.backend import digest
 from agent_memory.storage.codec import KINDS, Stored
 from agent_memory.transfer import layout
-from agent_memory.transfer.formats.fields import identifier, listed, mapping
+from agent_memory.transfer.formats.fields import identifier, keyword, listed, mapping
 from agent_memory.transfer.staging import IncomingMessage, IncomingNote, IncomingSummary, Staging
 
 _TIMES = ("at", "said_at", "learned_at", "until", "retracted_at", "expires_at", "ended_at", "updated_at")
@@ -52,14 +52,16 @@ class _Summary(BaseModel):
 def recognises(value: Mapping[str, Any]) -> bool:
     """Say whether a record, met outside its export, is one of ours."""
     marked = not value.keys().isdisjoint(("checksum", "in_episode", "covers"))
-    return marked and value.get("kind") in list(layout.SECTIONS)
+    return marked and keyword(value.get("kind")) in layout.SECTIONS
 
 
 def read_header(header: Mapping[str, Any], place: str, staging: Staging) -> str | None:
     """Return whose export it is."""
     staging.tally.formats.add(layout.FORMAT)
-    if limits.count(header.get("version", layout.VERSION), "The version", 10**6) > layout.VERSION:
-        raise InvalidInputError("This export is from a newer release. Upgrade agent-memory to read it.")
+    if header.get("version", layout.VERSION) not in (layout.VERSION, str(layout.VERSION)):
+        raise InvalidInputError(
+            f"This export's `version` is not {layout.VERSION}, so it is from a newer release. Upgrade agent-memory."
+        )
     if header.get("incomplete"):
         raise InvalidInputError("This export was interrupted. Export again.")
     known = {"format", "version", "user", "timezone", "forgotten", "files"}
@@ -82,8 +84,8 @@ def read(value: object, kind: str | None, owner: str | None, place: str, staging
     """Stage one record. `kind` is what its file or list holds, for a record that does not say."""
     staging.tally.formats.add(layout.FORMAT)
     given = {"text": value} if isinstance(value, str) else dict(mapping(value, "A record"))
-    kind = given.pop("kind", None) or kind
-    if kind not in list(layout.SECTIONS):
+    kind = keyword(given.pop("kind", None) or kind)
+    if kind not in layout.SECTIONS:
         raise InvalidInputError(f"`kind` must be one of: {', '.join(layout.SECTIONS)}.")
     if not staging.takes(owner, kind, place):
         return
