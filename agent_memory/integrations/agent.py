@@ -6,11 +6,14 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from langchain.agents import create_agent
+from langchain.agents.middleware import AgentState, after_model
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphRecursionError
+from langgraph.runtime import Runtime
 
 from agent_memory import limits
+from agent_memory.chat.failures import RETRY, cut_short, text_of
 from agent_memory.chat.prompt import turn_prompt
 from agent_memory.convert import to_langchain
 from agent_memory.errors import AgentMemoryError, ModelError
@@ -24,17 +27,16 @@ from agent_memory.models import describe_failure
 from agent_memory.user import User
 
 MOST_MODEL_CALLS = 20
-_RETRY = "Your message was stored, and no reply was. Send it again to retry; it will not be stored twice."
 
 
 def answerer(memory: Memory, user_id: str, session: str, *, web_search: bool = False) -> Callable[[str], Iterator[str]]:
     """Return a function that streams the reply to a message. The session's record is the agent's only state."""
     user = memory.user(user_id)
     tools = [*memory_tools(user), calculator, *([web_search_tool()] if web_search else [])]
-    agent = create_agent(memory.llm, tools, middleware=[MemoryMiddleware(memory)])
+    agent = create_agent(memory.llm, tools, middleware=[MemoryMiddleware(memory), _whole_reply])
     config: RunnableConfig = {
         "configurable": {"user_id": user_id, "thread_id": limits.label(session, "The session")},
-        "recursion_limit": 2 * MOST_MODEL_CALLS + 1,
+        "recursion_limit": 3 * MOST_MODEL_CALLS,  # A round is the model, the check of its reply, and the tools.
     }
 
     def answer(text: str) -> Iterator[str]:
@@ -45,18 +47,29 @@ def answerer(memory: Memory, user_id: str, session: str, *, web_search: bool = F
             for piece in _pieces(agent.stream(state, config, stream_mode="messages")):
                 said.append(piece)
                 yield piece
+        except ModelError as error:
+            error.partial = "".join(said)
+            raise
         except AgentMemoryError:
             raise
         except GraphRecursionError as error:
             stuck = f"The model was still calling tools after {MOST_MODEL_CALLS} rounds."
-            raise ModelError(f"{stuck} {_RETRY}", "".join(said)) from error
+            raise ModelError(f"{stuck} {RETRY}", "".join(said)) from error
         except Exception as error:
-            raise ModelError(f"{describe_failure(error)} {_RETRY}", "".join(said)) from error
-        if not "".join(said).strip():
-            raise ModelError(f"The model's reply was empty. {_RETRY}")
+            raise ModelError(f"{describe_failure(error)} {RETRY}", "".join(said)) from error
         user.summarise(session)
 
     return answer
+
+
+@after_model
+def _whole_reply(state: AgentState[Any], runtime: Runtime[Any]) -> None:
+    """Fail the run before half a reply, or none, is recorded as the answer."""
+    if isinstance(reply := state["messages"][-1], AIMessage):
+        if cut_short(reply):
+            raise ModelError(f"The reply was cut short: the model's stream stopped. {RETRY}")
+        if not reply.tool_calls:
+            text_of(reply)
 
 
 def _prompt(user: User, session: str, system_prompt: str, text: str) -> list[BaseMessage]:

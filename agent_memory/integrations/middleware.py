@@ -15,6 +15,7 @@ from agent_memory.errors import AgentMemoryError, ConfigurationError
 from agent_memory.integrations import run, turns
 from agent_memory.integrations.recorder import Recorder
 from agent_memory.memory import Memory
+from agent_memory.user import User
 
 _OPEN_TURNS = 4096
 
@@ -39,7 +40,7 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         self.max_tokens = limits.count(budget, "max_tokens", limits.CONTEXT_TOKENS, least=0)
         self.k = limits.count(settings.k if k is None else k, "k", limits.K)
         # `after_agent` is not told the model, and a model cannot go into the state.
-        self._models: dict[tuple[str, str], BaseChatModel] = {}
+        self._models: dict[tuple[str, str], BaseChatModel | bool] = {}
         self._lock = threading.Lock()
 
     def wrap_model_call(
@@ -58,8 +59,8 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         recorder = Recorder(user, run.session(), state["messages"])
         if recorder.question:
             with self._lock:
-                model = self._models.pop((user.id, recorder.question.id), None)
-            recorder.record(False if model is None else model, finished=True)
+                learner = self._models.pop((user.id, recorder.question.id), False)
+            recorder.record(learner, finished=True)
 
     async def aafter_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
         await asyncio.to_thread(self.after_agent, state, runtime)
@@ -68,19 +69,24 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         """Record what is new, which by now other middleware has redacted, and add the memories to this call only."""
         user = self.memory.user(run.user_id())
         recorder = Recorder(user, run.session(), request.state["messages"])
-        model = run.settled(request.model) if self.learn else None
-        recorder.record(False if model is None else model, finished=False)
-        if recorder.question and model is not None:
-            with self._lock:
-                self._models[user.id, recorder.question.id] = model
-                if len(self._models) > _OPEN_TURNS:  # Runs that fail never reach `after_agent`.
-                    del self._models[next(iter(self._models))]
         recent = turns.shown(request.messages, recorder.tail)
         try:
+            # Searching first saves embedding the new messages, which the prompt holds anyway, before the reply.
             context = user.context(_ends(recorder.query), max_tokens=self.max_tokens, k=self.k, recent=recent)
         except AgentMemoryError as error:
             raise error.but("The user's message was stored. Run it again to retry.") from error
+        finally:
+            self._record(user, recorder, request.model)
         return _with_memories(request, context.text) if context.text else request
+
+    def _record(self, user: User, recorder: Recorder, model: BaseChatModel) -> None:
+        learner = run.settled(model) if self.learn else False
+        recorder.record(learner, finished=False)
+        if recorder.question and self.learn:
+            with self._lock:
+                self._models[user.id, recorder.question.id] = learner
+                if len(self._models) > _OPEN_TURNS:  # Runs that fail never reach `after_agent`.
+                    del self._models[next(iter(self._models))]
 
 
 def _ends(query: str) -> str:

@@ -1,21 +1,18 @@
 """Keeping one session's record in step with an agent's state."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from langchain_core.messages import BaseMessage
 
-from agent_memory.errors import EmbeddingError, NotFoundError
+from agent_memory.errors import NotFoundError
 from agent_memory.integrations import turns
 from agent_memory.records import Message
 from agent_memory.user import User
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
-
-log = logging.getLogger("agent_memory")
 
 _SLACK = 8
 _USUAL_TAIL = 200
@@ -52,11 +49,7 @@ class Recorder:
             new += [message for message in asked if not turns.stored_as(message, self.tail)]
             self.question = self.question or next(reversed(asked), None)
         if new := turns.missing(new, self.tail):
-            try:
-                self._user.add(new, learn=learn)
-            except EmbeddingError:
-                log.warning("The embedder failed. The run's messages were stored, and will be embedded later.")
-            self.tail += new
+            self._user.add(new, learn=learn, embed=False)
 
     def _stored_question(self) -> Message | None:
         if not self._asked:

@@ -35,7 +35,3 @@ def ask(agent, *messages, user="alex", thread="t"):
 
 def said(user, session=None):
     return [message.content for message in user.messages(session)]
-
-
-def on_disk(path):
-    return b"".join(file.read_bytes() for file in path.rglob("*") if file.is_file())

@@ -18,7 +18,8 @@ from pydantic import BaseModel
 from agent_memory import limits
 from agent_memory.integrations import memory_tools
 from agent_memory.testing import ScriptedChatModel
-from tests.integrations.agents import ask, call, make, on_disk, run_of, said
+from tests.helpers import files_with
+from tests.integrations.agents import ask, call, make, run_of, said
 
 OSLO = call("weather", city="Oslo")
 either_way = pytest.mark.parametrize("saver", [InMemorySaver, lambda: None], ids=["checkpointed", "stateless"])
@@ -137,7 +138,7 @@ def test_what_other_middleware_redacts_is_never_stored(memory, alex, path, place
     redacting = PIIMiddleware("email", apply_to_output=True)
     ask(make(memory, ["Write to help@example.com"], **{place: [redacting]})[0], "I am alex@example.com")
     assert said(alex) == ["I am [REDACTED_EMAIL]", "Write to [REDACTED_EMAIL]"]
-    assert b"example.com" not in on_disk(path)
+    assert files_with(path, "example.com") == []
 
 
 def test_a_message_that_a_guardrail_blocks_is_not_stored(memory):
@@ -175,7 +176,7 @@ def test_what_a_memory_tool_recalled_does_not_outlive_forget(memory, alex, path)
     assert "zebra-4417" in model.calls[-1][-1].text
     alex.forget(fact.id)
     assert said(alex) == ["Look up the code.", "Found it."]
-    assert b"zebra-4417" not in on_disk(path)
+    assert files_with(path, "zebra-4417") == []
 
 
 def test_a_tool_result_that_cannot_be_stored_as_it_is_does_not_fail_the_run(memory, alex, monkeypatch):

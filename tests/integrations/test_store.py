@@ -12,7 +12,8 @@ from langmem import create_manage_memory_tool, create_search_memory_tool
 from agent_memory import AgentMemoryError, ConfigurationError, InvalidInputError
 from agent_memory.integrations import MemoryStore, encode_user_id
 from agent_memory.testing import FakeEmbeddings, ScriptedChatModel
-from tests.integrations.agents import call, on_disk, run_of
+from tests.helpers import files_with
+from tests.integrations.agents import call, run_of
 
 TEMPLATE = ("memories", "{user_id}")
 ALEX, SAM = ("memories", "alex"), ("memories", "sam")
@@ -142,16 +143,17 @@ def test_a_batch_with_a_bad_operation_changes_nothing(store, bad):
 
 def test_deleted_and_replaced_values_leave_no_text_on_disk(open_memory, path):
     store = MemoryStore(open_memory(embeddings=FakeEmbeddings(8)), TEMPLATE)
-    chance, live = random.Random(1), {}
-    for number in range(60):
+    chance, live = random.Random(10), {}  # This sequence moves rows between pages.
+    for number in range(42):
         key = str(chance.randrange(20))
         if chance.random() < 0.3:
             store.delete(ALEX, key)
             live.pop(key, None)
         else:
-            store.put(ALEX, key, {"text": f"secret{number}x " * chance.choice([1, 10, 300])})
+            store.put(ALEX, key, {"text": f"secret{number}x " * chance.choice([1, 10, 40])})
             live[key] = number
-        assert {int(found) for found in re.findall(rb"secret(\d+)x", on_disk(path))} == set(live.values())
+        on_disk = b"".join(file.read_bytes() for file in files_with(path, "secret"))
+        assert {int(found) for found in re.findall(rb"secret(\d+)x", on_disk)} == set(live.values())
 
 
 def test_export_import_and_erase_cover_the_store(store, memory, alex, path, tmp_path):
@@ -160,7 +162,7 @@ def test_export_import_and_erase_cover_the_store(store, memory, alex, path, tmp_
     assert [(item.namespace, item.value) for item in store.search(SAM, query="bees")] == [(SAM, {"text": "Keeps bees"})]
     assert len(alex.erase().items) == len(memory.user("sam").erase().items) == 1
     assert store.get(ALEX, "k") is None
-    assert b"Keeps bees" not in on_disk(path)
+    assert files_with(path, "Keeps bees") == []
 
 
 def test_items_stay_out_of_recall(store, alex):

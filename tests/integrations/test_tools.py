@@ -9,7 +9,8 @@ from langchain_core.runnables.history import RunnableWithMessageHistory
 from agent_memory import ConfigurationError
 from agent_memory.integrations import MemoryChatHistory, MemoryRetriever, memory_tools
 from agent_memory.testing import ScriptedChatModel
-from tests.integrations.agents import ask, call, make, on_disk, run_of, said
+from tests.helpers import files_with
+from tests.integrations.agents import ask, call, make, run_of, said
 
 
 def by_name(owner, **options):
@@ -41,7 +42,7 @@ def test_forget_is_there_only_if_the_app_grants_it(alex, path):
     assert list(by_name(alex)) == ["remember", "recall", "retract", "procedures", "save_procedure"]
     fact = alex.remember("Keeps bees")
     assert json.loads(use(by_name(alex, forget=True)["forget"], id=fact.id).text) == {"forgotten": {"facts": 1}}
-    assert b"Keeps bees" not in on_disk(path)
+    assert files_with(path, "Keeps bees") == []
 
 
 def test_a_model_cannot_reach_another_user(memory, alex):

@@ -1,0 +1,81 @@
+import json
+import os
+import sys
+
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.client.stdio import stdio_client
+
+from agent_memory import ConfigurationError
+from agent_memory.integrations.mcp import mcp_server
+from tests.helpers import files_with
+
+USUAL = {"context", "remember", "recall", "retract", "procedures", "save_procedure"}
+
+
+def command(path, *options):
+    arguments = ["-m", "agent_memory", "mcp", "--user", "alex", "--path", str(path), "--embeddings", "fake", *options]
+    return StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
+
+
+async def use(client, name, /, **arguments):
+    result = await client.call_tool(name, arguments)
+    assert not result.is_error, result
+    return result.content[0].text
+
+
+async def test_the_sdks_client_reaches_one_user_over_stdio(path, memory, alex, tmp_path):
+    others = memory.user("sam").remember("Keeps bees")
+    noise = []
+
+    async def on_message(message):
+        noise.append(message)
+
+    with (tmp_path / "stderr").open("w") as log:
+        async with Client(stdio_client(command(path), log), message_handler=on_message) as client:
+            tools = (await client.list_tools()).tools
+            assert {tool.name for tool in tools} == USUAL
+            assert not [name for tool in tools for name in tool.input_schema["properties"] if "user" in name]
+            await use(client, "remember", text="Allergic to crème fraîche", pinned=True)
+            alex.remember("Plays the cello")
+            found = json.loads(await use(client, "recall", query="cello or bees", user_id="sam"))
+            assert found[0]["text"] == "Plays the cello"
+            assert "bees" not in repr(found)
+            assert "crème fraîche" in await use(client, "context", query="What shall I cook?")
+            refused = await client.call_tool("retract", {"fact_id": others.id})
+            assert refused.is_error
+            assert "no fact" in refused.content[0].text
+            assert (await client.call_tool("recall", {"query": "private words", "k": "private words"})).is_error
+            assert (await client.call_tool("forget", {"id": found[0]["id"]})).is_error
+    assert [fact.text for fact in alex.facts()] == ["Allergic to crème fraîche", "Plays the cello"]
+    assert memory.user("sam").facts() == [others]
+    assert noise == []  # The client reports here any line of the server's output that is not the protocol's.
+    assert "private words" not in (tmp_path / "stderr").read_text()
+
+
+async def test_the_flag_grants_forget_and_marks_it_destructive(path, alex):
+    fact = alex.remember("Keeps bees")
+    async with Client(command(path, "--allow-forget"), mode="legacy") as client:
+        tools = (await client.list_tools()).tools
+        assert [tool.name for tool in tools if tool.annotations.destructive_hint] == ["forget"]
+        await use(client, "forget", id=fact.id)
+    assert files_with(path, "Keeps bees") == []
+
+
+@pytest.mark.parametrize("text", ["null", "[1, 2]", '{"a": 1}', "42"])
+async def test_text_that_looks_like_json_stays_text(alex, text):
+    async with Client(mcp_server(alex)) as client:
+        await use(client, "remember", text=text)
+    assert [fact.text for fact in alex.facts()] == [text]
+
+
+def test_the_server_has_no_default_user(cli):
+    done = cli("mcp")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "--user" in done.stderr
+
+
+def test_the_server_without_its_extra_says_what_to_install(alex, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mcp.server.mcpserver", None)
+    with pytest.raises(ConfigurationError, match=r"pip install '\.\[mcp\]'"):
+        mcp_server(alex)
