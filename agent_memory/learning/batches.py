@@ -18,7 +18,7 @@ CONTEXT_TOKENS = 120
 _LINE_TOKENS = 8
 _PIECE_CHARACTERS = 300
 _SMALLEST_HALVED = 600
-_RECALLED = re.compile(r"<memory>.*?(?:</memory>|\Z)", re.DOTALL)
+_RECALLED = re.compile(r"<memory>(?:(?!<memory>).)*?</memory>", re.DOTALL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,24 +102,24 @@ class Batch:
         yield rest
 
 
-def whole(message: Message) -> Line | None:
-    """Return what was said in a message. System prompts, tool output and recalled memories were not said."""
-    said = _RECALLED.sub(" ", message.content).strip() if "</memory>" in message.content else message.content.strip()
-    if message.role not in ("user", "assistant") or not said:
-        return None
-    text = redaction.mask(said)
-    codes = frozenset(redaction.codes(said) if text != said else ())
-    return Line(message.id, message.role, message.name, message.at, text, codes)
+def _said(messages: Sequence[Message], after: str = "") -> Iterator[Line]:
+    """Yield what was said. System prompts, tool output and recalled memories were not."""
+    for message in messages:
+        if message.role in ("user", "assistant") and (said := _RECALLED.sub(" ", message.content).strip()):
+            secrets = redaction.find(said, after)
+            text, codes = redaction.masked(said, secrets), redaction.codes(said, secrets)
+            yield Line(message.id, message.role, message.name, message.at, text, codes)
+            after = said
 
 
 def brief(messages: Sequence[Message], tokens: int = CONTEXT_TOKENS) -> tuple[Line, ...]:
-    return tuple(replace(line, text=ends(line.text, tokens)) for line in map(whole, messages) if line)
+    return tuple(replace(line, text=ends(line.text, tokens)) for line in _said(messages))
 
 
-def lines_of(messages: Sequence[Message]) -> tuple[Line, ...]:
+def lines_of(messages: Sequence[Message], before: Sequence[Message] = ()) -> tuple[Line, ...]:
     """Return all that users said, a long message in parts, and the gist of what the assistant said."""
     lines: list[Line] = []
-    for line in filter(None, map(whole, messages)):
+    for line in _said(messages, before[-1].content if before else ""):
         cited = line.role == "user"
         lines += _parts(line, PART_TOKENS) if cited else [replace(line, text=ends(line.text, CONTEXT_TOKENS))]
     return tuple(lines)

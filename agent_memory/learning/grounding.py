@@ -18,7 +18,7 @@ _LEAST_SHARE = 0.25
 _MOST_BORROWED = 0.3
 _SUMMARY_SHARE = 0.3
 _CLAUSE_END = re.compile(r"[,;:.!?()\n，。；—–-]|\b(?:but|and|so|because|since|though|until|than|to)\b")
-_QUESTION_MARKS = ("?", "？", "؟")
+QUESTION_MARKS = ("?", "？", "؟")
 
 
 @dataclass(frozen=True)
@@ -79,23 +79,23 @@ def objection(text: str, given: Evidence) -> Reason | None:
     everything = [*said, *around, *given.background, *given.speakers]
     unknown = claims - Vocabulary(everything).among(claims)
 
-    borrowed = Vocabulary(given.hearsay).among(unknown)
-    if borrowed and len(borrowed) >= _MOST_BORROWED * len(claims):
-        return "not the user's words"
-    invented = unknown & wording.names(text) or wording.numbers(text) - wording.numbers(
-        "\n".join(everything), dates=True
-    )
     if not claims:
         return None if _only_dates(text, said) else "unsupported"
-    if invented or not own or not _enough(text, claims, supported) or _reverses(text, own, given.cited):
+    if len(Vocabulary(given.hearsay).among(unknown)) >= _MOST_BORROWED * len(claims):
+        return "not the user's words"
+    if unknown & wording.names(text) or wording.numbers(text) - wording.numbers("\n".join(everything), dates=True):
         return "unsupported"
-    return None
+    if not own:
+        # "They love it" has no words of its own, and means what was said around it.
+        meant = any(map(wording.refers, given.cited)) and len(supported) >= max(2, len(claims) / 2)
+        return None if meant else "unsupported"
 
-
-def _enough(text: str, claims: set[str], supported: set[str]) -> bool:
-    """A long statement has room for paraphrase. A short one may change its verb, but not what it ends on."""
     last = [term for term in wording.claims_in_order(text) if term in claims][-1]
-    return len(supported) >= max(1 if last in supported else 2, _LEAST_SHARE * len(claims))
+    # A word that was said elsewhere counts for half, and so does keeping the speaker's own way of putting it.
+    credit = len(supported) + (len(claims - supported - unknown - {last}) + wording.framed_alike(text, said)) / 2
+    # A long statement has room for paraphrase. A short one may change its verb, but not what it ends on.
+    needed = max(1 if last in supported else min(2, 0.75 * len(claims)), _LEAST_SHARE * len(claims))
+    return None if credit >= needed and not _reverses(text, own, given.cited) else "unsupported"
 
 
 def _confirms(reply: str, statement: str) -> bool:
@@ -107,8 +107,8 @@ def _confirms(reply: str, statement: str) -> bool:
 def _asked(prompt: str, reply: str) -> list[str]:
     """Return the questions that a reply may have answered. One that only asks back has answered none."""
     parts = [[text[start:end].strip() for start, end in sentences(text)] for text in (prompt, reply)]
-    answered = not all(part.endswith(_QUESTION_MARKS) for part in parts[1])
-    return [part for part in parts[0] if answered and part.endswith(_QUESTION_MARKS)]
+    answered = not all(part.endswith(QUESTION_MARKS) for part in parts[1])
+    return [part for part in parts[0] if answered and part.endswith(QUESTION_MARKS)]
 
 
 def _only_dates(text: str, said: Sequence[str]) -> bool:

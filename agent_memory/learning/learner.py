@@ -109,7 +109,7 @@ class Learner:
         for part, lead in zip(group, leads, strict=True):
             said = tuple(waiting[entry.id] for entry in part if entry.id in waiting)
             concludes = said if finished.get(part[0].id) == [message.id for message in said] else ()
-            if lines := batches.lines_of(said):
+            if lines := batches.lines_of(said, lead):
                 stretches.append(Stretch(lines, batches.brief(lead), concludes))
         everything = Batch(tuple(stretches))
         # System prompts and tool output have no lines, and are done with once the first call is.

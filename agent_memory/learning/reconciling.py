@@ -75,7 +75,7 @@ def _masked(text: str, evidence: Evidence) -> str:
 
 
 def _objection(text: str, same: Fact | None, evidence: Evidence) -> Reason | None:
-    if not text or len(text) > _FACT_CHARACTERS:
+    if not text or len(text) > _FACT_CHARACTERS or text.endswith(grounding.QUESTION_MARKS):
         return "unsupported"
     reason = grounding.objection(text, evidence)
     if same and reason == "unsupported" and _restates(text, same) and grounding.echoes(same.text, evidence):

@@ -1,11 +1,12 @@
 """Finding passwords, keys and card numbers, so that learning neither sends nor keeps them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from agent_memory.recall.text import Span, sentences
 
 MASK = "[secret]"
+_SHORT = 100
 
 _KEY = re.compile(
     r"""
@@ -54,10 +55,10 @@ _CODE = re.compile(r"[!#-&*-+\--9=@-Z^_a-z~]{4,}")
 _DATE = re.compile(r"(?:19|20)\d\d(?:-\d\d){0,2}|\d\d?(?:st|nd|rd|th)")
 
 
-def find(text: str) -> list[Span]:
-    """Return where the secrets in `text` are, in order."""
+def find(text: str, after: str = "") -> list[Span]:
+    """Return where the secrets in `text` are, in order. It may be the answer to a question at the end of `after`."""
     spans: list[Span] = []
-    for start, end in sorted(_candidates(text)):
+    for start, end in sorted([*_candidates(text), *_answers(text, after)]):
         if spans and start <= spans[-1][1]:
             spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
         else:
@@ -66,17 +67,29 @@ def find(text: str) -> list[Span]:
 
 
 def mask(text: str) -> str:
+    return masked(text, find(text))
+
+
+def masked(text: str, secrets: Sequence[Span]) -> str:
     kept, done = [], 0
-    for start, end in find(text):
+    for start, end in secrets:
         kept += [text[done:start], MASK]
         done = end
     return "".join(kept) + text[done:]
 
 
-def codes(text: str) -> set[str]:
-    """Return the secrets in `text` that would be recognised anywhere, unlike a password that is a plain word."""
-    words = (word.strip(".") for start, end in find(text) for word in _CODE.findall(text[start:end]))
-    return {word for word in words if len(word) >= 6 and _looks_like_code(word)}
+def codes(text: str, secrets: Sequence[Span]) -> frozenset[str]:
+    """Return the secrets that would be recognised anywhere, unlike a password that is a plain word."""
+    words = (word.strip(".") for start, end in secrets for word in _CODE.findall(text[start:end]))
+    return frozenset(word for word in words if len(word) >= 6 and _looks_like_code(word))
+
+
+def _answers(text: str, question: str) -> list[Span]:
+    if not _NAMED.search(question[-_SHORT:]) or len(text) > _SHORT:
+        return []
+    if len(text.split()) == 1 and _CODE.search(text):
+        return [(0, len(text))]
+    return [match.span() for match in _CODE.finditer(text) if _looks_like_code(match[0])]
 
 
 def _candidates(text: str) -> Iterator[Span]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import regex
 
 from agent_memory.recall.dates import TIME_WORDS
-from agent_memory.recall.text import STOP_WORDS, fold, stem, terms
+from agent_memory.recall.text import fold, stem, terms
 
 
 def _words(text: str) -> frozenset[str]:
@@ -41,7 +41,7 @@ _DATE = re.compile(
 _COUNTS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
 seventeen eighteen nineteen twenty"""
 _NUMBERS = {stem(word): str(number) for number, word in enumerate(_COUNTS.split()) if number > 1}
-_NUMBER = re.compile(r"\d+(?:[,.]\d{3})*k?", re.IGNORECASE)
+_NUMBER = re.compile(r"\d+(?:[,.]\d{3}(?!\d))*(?:k\b)?", re.IGNORECASE)
 _CAPITALISED = regex.compile(r"(?<=[\p{L}\p{N},;] ['\"“(]?)\p{Lu}[\p{L}\p{M}]+")
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:['’]\p{L}+)?")
 
@@ -55,6 +55,7 @@ _OPPOSING = frozenset(
     terms("""dislike hate avoid stop quit unable lack refuse allergic allergy intolerant free former longer
     against averse fail miss struggle unsure uncertain yet rarely hardly""")
 )
+_POINTERS = _words("it that this they them those these he she him her there eso ella ça cela elle это он она они")
 _PREFIX = 4
 
 
@@ -64,8 +65,16 @@ def claims(text: str) -> set[str]:
 
 def claims_in_order(text: str) -> list[str]:
     """Return the terms that carry what `text` claims. Dates are left out, because the model works those out."""
-    found = (_NUMBERS.get(term, term) for term in terms(_USER_UNSPACED.sub(" ", _DATE.sub(" ", text))))
+    found = _terms(_USER_UNSPACED.sub(" ", _DATE.sub(" ", text)))
     return [term for term in found if _claims(term) and term not in _NO]
+
+
+def _terms(text: str) -> list[str]:
+    return [_NUMBERS.get(term, term) for term in terms(_NUMBER.sub(lambda number: _digits(number[0]), text))]
+
+
+def _digits(number: str) -> str:
+    return re.sub("[,.]", "", number.lower()).replace("k", "000")
 
 
 def _claims(term: str) -> bool:
@@ -84,9 +93,18 @@ def names(text: str) -> set[str]:
 def numbers(text: str, *, dates: bool = False) -> set[str]:
     """Return the numbers in `text`, however they are written, and those of its dates only if asked."""
     text = text if dates else _DATE.sub(" ", text)
-    written = {re.sub("[,.]", "", number.lower()).replace("k", "000") for number in _NUMBER.findall(text)}
+    written = set(map(_digits, _NUMBER.findall(text)))
     spelled = {_NUMBERS[term] for term in terms(text) if term in _NUMBERS} if dates else set()
     return {number.lstrip("0") for number in written | spelled if dates or not _YEAR.fullmatch(number)} - {"", "1"}
+
+
+def framed_alike(text: str, sources: Iterable[str]) -> bool:
+    return not _FRAMING.intersection(terms(text)).isdisjoint(terms(" ".join(sources)))
+
+
+def refers(text: str) -> bool:
+    """Whether `text` points at something that was said before it."""
+    return not _POINTERS.isdisjoint(_WORD.findall(fold(text)))
 
 
 def agrees(reply: str) -> bool:
@@ -117,8 +135,7 @@ class Vocabulary:
     """The terms of some texts. It also holds a word that differs from one of them only in its ending."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        found = (term for text in texts for term in terms(text))
-        self._terms = {_NUMBERS.get(term, term) for term in found} - STOP_WORDS
+        self._terms = {term for text in texts for term in _terms(text)}
         self._by_prefix: dict[str, list[str]] = {}
         for term in self._terms:
             self._by_prefix.setdefault(term[: _PREFIX - 1], []).append(term)
