@@ -39,8 +39,8 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         self.memory, self.learn = memory, learn
         self.max_tokens = limits.count(budget, "max_tokens", limits.CONTEXT_TOKENS, least=0)
         self.k = limits.count(settings.k if k is None else k, "k", limits.K)
-        # `after_agent` is not told the model, and a model cannot go into the state.
-        self._models: dict[tuple[str, str], BaseChatModel | bool] = {}
+        # Each turn under way, with its learner: `after_agent` is not told the model, which cannot go into the state.
+        self._open: dict[tuple[str, str | None], BaseChatModel | bool] = {}
         self._lock = threading.Lock()
 
     def wrap_model_call(
@@ -57,10 +57,9 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         """Record the answer as it stands after other middleware has checked or redacted it."""
         user = self.memory.user(run.user_id())
         recorder = Recorder(user, run.session(), state["messages"])
-        if recorder.question:
-            with self._lock:
-                learner = self._models.pop((user.id, recorder.question.id), False)
-            recorder.record(learner, finished=True)
+        with self._lock:
+            learner = self._open.pop((user.id, recorder.turn_id), False)
+        recorder.after_run(learner)
 
     async def aafter_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
         await asyncio.to_thread(self.after_agent, state, runtime)
@@ -81,12 +80,12 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
 
     def _record(self, user: User, recorder: Recorder, model: BaseChatModel) -> None:
         learner = run.settled(model) if self.learn else False
-        recorder.record(learner, finished=False)
-        if recorder.question and self.learn:
-            with self._lock:
-                self._models[user.id, recorder.question.id] = learner
-                if len(self._models) > _OPEN_TURNS:  # Runs that fail never reach `after_agent`.
-                    del self._models[next(iter(self._models))]
+        turn = user.id, recorder.turn_id
+        recorder.before_model(learner, seen=turn in self._open)
+        with self._lock:
+            self._open[turn] = learner
+            if len(self._open) > _OPEN_TURNS:  # Runs that fail never reach `after_agent`.
+                del self._open[next(iter(self._open))]
 
 
 def _ends(query: str) -> str:

@@ -38,28 +38,48 @@ class Recorder:
         asked = self._asked or ([self.question] if self.question else [])
         return "\n".join(dict.fromkeys(message.content for message in asked if message.content.strip()))
 
-    def record(self, learn: "bool | BaseChatModel", *, finished: bool) -> None:
-        """Store what is new. If the question was forgotten or erased meanwhile, its answers do not bring it back."""
-        if self._turn.steps or finished:
-            new = turns.answers(self._turn.steps, self.question, finished=finished) if self.question else []
-        else:
-            new = self._left_over()
-            # Timed now, so that they sort after what was left over.
-            asked = [turns.question(message, self._session) for message in self._turn.asked]
-            new += [message for message in asked if not turns.stored_as(message, self.tail)]
-            self.question = self.question or next(reversed(asked), None)
-        if new := turns.missing(new, self.tail):
+    @property
+    def turn_id(self) -> str | None:
+        """What tells this turn from the user's others, whether or not it is stored."""
+        asked = self._asked[-1] if self._asked else self.question
+        return asked.id if asked else None
+
+    def before_model(self, learn: "bool | BaseChatModel", *, seen: bool) -> None:
+        """Store what is new. `seen` says that the turn was stored before, so if it is missing, it was removed."""
+        if self._turn.steps and (self.question or seen):
+            self._follow(learn, finished=False)
+            return
+        new = self._left_over()
+        # Timed now, so that they sort after what was left over.
+        asked = [turns.question(message, self._session) for message in self._turn.asked]
+        new += [message for message in asked if not turns.stored_as(message, self.tail)]
+        # An app may send steps of its own after the question, such as a lookup that it has made.
+        self._add([*new, *(turns.answers(self._turn.steps, asked[-1], finished=False) if asked else ())], learn)
+
+    def after_run(self, learn: "bool | BaseChatModel") -> None:
+        self._follow(learn, finished=True)
+
+    def _follow(self, learn: "bool | BaseChatModel", *, finished: bool) -> None:
+        """Store the new steps. If the question was forgotten or erased meanwhile, they do not bring it back."""
+        if self.question:
+            self._add(turns.answers(self._turn.steps, self.question, finished=finished), learn)
+
+    def _add(self, messages: Sequence[Message], learn: "bool | BaseChatModel") -> None:
+        if new := turns.missing(messages, self.tail):
             self._user.add(new, learn=learn, embed=False)
 
     def _stored_question(self) -> Message | None:
         if not self._asked:
             return next(iter(turns.unanswered(self.tail)), None) if self._turn.steps else None
-        found = turns.stored_as(self._asked[-1], self.tail)
-        if found is None and self._turn.steps:
-            with suppress(NotFoundError):  # Other runs in this session may have pushed it out of the tail.
-                self._user.get(self._asked[-1].id)
-                found = self._asked[-1]
-        return found
+        asked = self._asked[-1]
+        if (found := turns.stored_as(asked, self.tail)) or not self._turn.steps:
+            return found
+        with suppress(NotFoundError):  # Other runs in this session may have pushed it out of the tail.
+            self._user.get(asked.id)
+            return asked
+        # A client may resend an answered turn, to have the answer continued.
+        latest = next((message for message in reversed(self.tail) if message.role == "user"), None)
+        return latest if latest and latest.content == asked.content else None
 
     def _left_over(self) -> list[Message]:
         """Return the steps of a turn that was cut short, as by a stream that its reader left."""

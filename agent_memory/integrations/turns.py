@@ -1,6 +1,6 @@
 """Working out which of an agent's messages are new, from its state and the end of the session's record.
 
-Nothing is kept between calls, so a run can be retried, resumed in another process, or have its state rewritten.
+They are all that it takes, so a run can be retried, resumed in another process, or have its state rewritten.
 """
 
 import json

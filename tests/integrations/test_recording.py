@@ -9,7 +9,7 @@ from langchain.agents.middleware import (
     before_model,
 )
 from langchain.agents.structured_output import ToolStrategy
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -51,6 +51,18 @@ def test_several_messages_in_one_run_are_all_recorded(memory, alex):
     ask(make(memory)[0], "Hello", HumanMessage("Hello"), HumanMessage("Are you there?", name="Alex"))
     assert said(alex) == ["Hello", "Hello", "Are you there?", "OK."]
     assert alex.messages()[2].name == "Alex"
+
+
+def test_a_question_sent_with_the_apps_own_lookup_is_recorded(memory, alex):
+    ask(make(memory)[0], "Weather?", OSLO, ToolMessage("Rain", tool_call_id="call-1"))
+    assert said(alex) == ["Weather?", "", "Rain", "OK."]
+
+
+def test_an_answer_that_is_resent_to_be_continued_is_not_repeated(memory, alex):
+    agent, _ = make(memory, ["Once upon", "a time."])
+    ask(agent, "A story, please.")
+    ask(agent, "A story, please.", ("assistant", "Once upon"))
+    assert said(alex) == ["A story, please.", "Once upon", "a time."]
 
 
 def test_ids_may_repeat_between_threads_and_for_other_words(memory, alex):
@@ -163,9 +175,9 @@ def test_runs_that_end_on_a_structured_answer_are_each_recorded(memory, alex):
 def test_a_user_erased_during_a_run_is_not_brought_back_by_its_answer(memory, alex):
     def erase_and_answer(_):
         alex.erase()
-        return "Your address is noted."
+        return OSLO
 
-    ask(make(memory, [OSLO, erase_and_answer])[0], "I live at 12 Elm Street.")
+    ask(make(memory, [erase_and_answer, "Your address is noted."])[0], "I live at 12 Elm Street.")
     assert memory.users() == []
 
 
