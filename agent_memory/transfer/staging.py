@@ -5,7 +5,7 @@ import sqlite3
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -168,7 +168,7 @@ class Staging:
             zone = self._zone or self.timezone or "UTC"
             self.tally.notes.add(f"Times with no zone were read as {zone}. `set_timezone` sets a user's zone.")
             value = value.replace(tzinfo=ZoneInfo(zone))
-        return None if value is None else limits.moment(value, what).astimezone(UTC)
+        return None if value is None else limits.utc(value, what)
 
 
 def _shown(user: str) -> str:

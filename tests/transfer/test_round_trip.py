@@ -80,6 +80,22 @@ def test_a_summary_and_a_cleared_buffer_survive(summarised, elsewhere, out):
     assert elsewhere.short_term().messages[-2:] == summarised.short_term().messages[-2:]
 
 
+def test_what_was_learned_is_not_paid_for_twice(open_memory, out, tmp_path):
+    bees = {"text": "Keeps bees in the garden", "sources": [1], "topic": "hobbies", "standing": True}
+    answer = {"facts": [bees], "episodes": [{"conversation": 1, "summary": "They keep bees in the garden."}]}
+    alex = open_memory(llm=ScriptedChatModel([json.dumps(answer)])).user("alex")
+    said = [("user", "I keep bees in the garden"), ("assistant", "How many hives?"), ("user", "Three hives of bees")]
+    alex.add([{"role": role, "content": text, "at": "2024-05-01T10:00:00Z"} for role, text in said])
+    alex.learn()
+    assert (texts(alex.facts()), len(alex.episodes())) == (["Keeps bees in the garden"], 1)
+
+    model = ScriptedChatModel()
+    other = open_memory(tmp_path / "other", llm=model).user("alex")
+    other.import_from(alex.export(out))
+    other.learn()
+    assert (model.calls, everything(other)) == ([], everything(alex))
+
+
 def test_an_import_never_calls_the_model(open_memory, summarised, out, tmp_path):
     summarised.chat("One more, not yet learned from or summarised")
     model = ScriptedChatModel()

@@ -151,11 +151,11 @@ def _note(kind: str, given: dict[str, Any], place: str, staging: Staging) -> Inc
     made_id = f"{kind}-{digest(*(repr(given.get(name)) for name in _IDENTITY.get(kind, ())))[:16]}"
     stated["id"] = identifier(given.get("id"), "The id") or made_id
     now = clock.now()
-    at = stated.get("at", now)
+    at = stated.get("at") or (stated.get("mentions") or [stated])[0].get("at", now)
     defaults = {"at": at, "learned_at": now, "ended_at": at, "updated_at": at, "version": 1, "session": "default"}
     note = _adapter(kind).validate_python(defaults | ({"topic": "imported"} if kind == "knowledge" else {}) | stated)
 
-    edited = layout.edited_fields(note, checksum) if checksum else frozenset(stated) & {*layout.EDITABLE[kind]}
+    edited = layout.edited_fields(note, checksum or "") - ({"at"} - stated.keys())
     # An entry with a new id, or none, was written by hand, even if it began as a copy of another.
     exported = bool(checksum) and "id" not in edited
     if not exported:
