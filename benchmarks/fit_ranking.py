@@ -22,7 +22,8 @@ from benchmarks.chats import Chat, load_sets
 
 PROFILES = ("assistant", "people")
 FOLDS = 5
-# Bounds keep every weight explainable, and keep a message's own match above its neighbours' whatever the data says.
+# Bounds keep each weight's sign explainable. Those above 0 guard what the sets are too small to show, such as
+# that a message's own words count for more than its neighbours'.
 BOUNDS = {
     "meaning": (0.3, None),
     "keywords": (0.5, None),
@@ -32,7 +33,7 @@ BOUNDS = {
     "answers": (0, None),
     "speaker": (0, None),
     "date": (0, None),
-    "date mentioned": (0, None),
+    "date mentioned": (1.5, None),
     "says when": (0, None),
     "says how much": (0, None),
     "standing": (0, None),

@@ -1,6 +1,6 @@
 """From scored candidates to hits: their order, their text, and one place for one thing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from math import tanh
@@ -25,6 +25,7 @@ _EPISODES_IN_TEN = 2
 # A fact that trails its source by more than this is about another part of that message.
 _SAME_MATTER = 3.0
 _SUCCESSOR_COSINE = 0.25
+_CLEAR_PLACES, _CLEAR_MATCH = 3, 2.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,9 +78,12 @@ def ranked(candidates: Candidates) -> Iterator[Found]:
     """Yield the candidates, best first."""
     parts = candidates.weighted()
     totals = parts.sum(axis=1)
-    lifts = _lift_successors(candidates, totals)
-    for place in top(totals + lifts, len(totals)).tolist():
+    cuts = _give_way(candidates, parts)
+    lifts = _lift_successors(candidates, totals + cuts)
+    for place in top(totals + cuts + lifts, len(totals)).tolist():
         signals = {name: part for name, part in zip(candidates.signals, parts[place].tolist(), strict=True) if part}
+        if cuts[place]:
+            signals["gives way"] = float(cuts[place])
         if lifts[place]:
             signals["replaces"] = float(lifts[place])
         matches, number, row = candidates.locate(place)
@@ -98,6 +102,22 @@ def _spans(record: Message | Note, matches: Matches, number: int, passage: Span)
     return tuple(matches.table.span(first + place) for place in best)
 
 
+def _give_way(candidates: Candidates, parts: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return what to take from each total so that the few clearest matches come before what merely stands."""
+    totals = parts.sum(axis=1)
+    on_merit = parts[:, [not signal.startswith("standing") for signal in candidates.signals]].sum(axis=1)
+    clear = top(on_merit, _CLEAR_PLACES)
+    meaning, keywords = (candidates.values[clear, candidates.signals.index(name)] for name in ("meaning", "keywords"))
+    clear = clear[meaning + keywords >= _CLEAR_MATCH]
+    if not len(clear):
+        return np.zeros(len(totals))
+    excess = totals - np.maximum(totals[clear].min(), on_merit)
+    excess[clear] = 0
+    # The small remainder keeps the order among those that give way.
+    cuts: NDArray[np.float64] = np.where(excess > 0, -excess - 0.1 / (1 + np.abs(excess)), 0.0)
+    return cuts
+
+
 def _lift_successors(candidates: Candidates, totals: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return what to add to each total so that a fact outranks the outdated memories that it has replaced.
 
@@ -107,18 +127,18 @@ def _lift_successors(candidates: Candidates, totals: NDArray[np.float64]) -> NDA
     if not scope.outdated:
         return lifts
 
-    def vector(place: int) -> Vector:
-        matches, _, row = candidates.locate(place)
-        return np.asarray(matches.table.vectors.values[row])
+    def vectors(places: Iterable[int]) -> Vector:
+        return np.array([matches.table.vectors.values[row] for matches, _, row in map(candidates.locate, places)])
 
     facts = [place for place, record in enumerate(records) if isinstance(record, Fact)]
-    for place, record in enumerate(records):
-        if (ended := outdated_at(record, scope)) and (later := [fact for fact in facts if records[fact].at >= ended]):
-            cosines = np.array([vector(fact) for fact in later]) @ vector(place)
-            cosines += _SUCCESSOR_COSINE * np.array([records[fact].at == ended for fact in later])
-            if cosines.max() >= _SUCCESSOR_COSINE:
-                successor = later[cosines.argmax()]
-                lifts[successor] = max(lifts[successor], totals[place] + 0.01 - totals[successor])
+    ended = {place: at.timestamp() for place, record in enumerate(records) if (at := outdated_at(record, scope))}
+    if facts and ended:
+        delay = np.array([records[place].at.timestamp() for place in facts]) - np.array([*ended.values()])[:, None]
+        likeness = np.where(delay >= 0, vectors(ended) @ vectors(facts).T + _SUCCESSOR_COSINE * (delay == 0), -1)
+        for old, row in zip(ended, likeness, strict=True):
+            if row.max() >= _SUCCESSOR_COSINE:
+                successor = facts[row.argmax()]
+                lifts[successor] = max(lifts[successor], totals[old] + 0.01 - totals[successor])
     return lifts
 
 
@@ -130,32 +150,28 @@ def conveys(text: str, other: str, speaker: str | None = None) -> bool:
 
 def distinct(candidates: Candidates, k: int) -> list[Found]:
     """Return the best `k`. A fact stands in for the messages that it cites, and episodes get only a few places."""
-    citable = {source for note in candidates.notes.records if isinstance(note, Fact) for source in note.sources}
-    chosen: list[Found] = []
-    places: dict[str, int] = {}
+    citable = any(isinstance(note, Fact) and note.sources for note in candidates.notes.records)
+    chosen: dict[str, Found] = {}
     cited: set[str] = set()
     spare_episodes: list[Found] = []
-    episodes_left = -(-k * _EPISODES_IN_TEN // 10)
+    episodes_left, lowest = -(-k * _EPISODES_IN_TEN // 10), 0.0
     for item in ranked(candidates):
         record = item.record
-        if len(chosen) >= k and (citable.isdisjoint(places) or item.total < chosen[-1].total - _SAME_MATTER):
+        if len(chosen) >= k and (not citable or item.total < lowest - _SAME_MATTER):
             break
-        if isinstance(record, Fact) and (own := [places[source] for source in record.sources if source in places]):
-            source = chosen[min(own)]
-            if source.total - item.total > _SAME_MATTER and source.text == text_of(source.record):
+        if isinstance(record, Fact) and (sources := [chosen[each] for each in record.sources if each in chosen]):
+            best = max(sources, key=lambda source: source.total)
+            if best.total - item.total > _SAME_MATTER and best.text == text_of(best.record):
                 continue
-            item = item.raised_to(source.total, "source")
-            chosen = [other for place, other in enumerate(chosen) if place not in own]
-            chosen.insert(min(own), item)
-            places = {other.record.id: p for p, other in enumerate(chosen) if isinstance(other.record, Message)}
+            for source in sources:
+                chosen.pop(source.record.id, None)
+            chosen[record.id] = item.raised_to(best.total, "source")
         elif len(chosen) >= k or record.id in cited:
             continue
         elif isinstance(record, Episode) and (episodes_left := episodes_left - 1) < 0:
             spare_episodes.append(item)
         else:
-            if isinstance(record, Message):
-                places[record.id] = len(chosen)
-            chosen.append(item)
+            chosen[record.id], lowest = item, item.total
         if isinstance(record, Fact):
             cited.update(record.sources)
-    return sorted([*chosen, *spare_episodes][:k], key=lambda item: -item.total)
+    return sorted([*chosen.values(), *spare_episodes][:k], key=lambda item: -item.total)

@@ -1,6 +1,7 @@
 """How well the records of one table match a query by vector and by keyword, and which are worth a closer look."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ from numpy.typing import NDArray
 from agent_memory.encoded import Vector
 from agent_memory.recall.cues import Trait
 from agent_memory.recall.notebook import Notebook
-from agent_memory.recall.probe import Probe
+from agent_memory.recall.probe import MAX_TERMS, Probe
 from agent_memory.recall.table import NOBODY, Ints, Table, Transcript
 
+SHORT_ANSWER_TERMS = 3
 _UNSEEN = -1.0
 _TYPICAL_TERMS = 12
 _KEYWORDS_IN_COSINE = 0.15
+_FEW_PASSAGES, _ONLY_SOURCE = 8, 0.75
 _STANDING_NOTES = 300
 # With few memories, the spread of their cosines is mostly chance, so it starts from what is usual.
 _USUAL_SPREAD, _USUAL_COUNT = 0.1, 30
@@ -114,6 +117,20 @@ def match_vectors(matches: Matches, probe: Probe, numbers: Ints | None = None) -
     matches.cosine = _by_record(table, matches.row_cosine)
 
 
+def credit_only_source(messages: Transcript, matches: Matches, probe: Probe) -> None:
+    """Count as exact the few passages that hold all that a query seeks, when the user never said it.
+
+    The user's own words usually come first, which would bury a name that only the assistant or a tool brought up.
+    """
+    if not 0 < len(probe.sought) <= MAX_TERMS:
+        return
+    rows = reduce(np.intersect1d, map(messages.rows_with, sorted(probe.sought, key=messages.frequency)))
+    owners = messages.owner.values[rows]
+    if len(rows) <= _FEW_PASSAGES and not messages.from_user.values[owners].any():
+        matches.literal[owners] = np.maximum(matches.literal[owners], _ONLY_SOURCE)
+        matches.row_keywords[rows] += 4 * _ONLY_SOURCE
+
+
 def shortlist_messages(messages: Transcript, matches: Matches, probe: Probe, scale: Scale, count: int) -> Ints:
     """Pick by a rough score, cheap enough for every message, those that get the full one."""
     meaning = scale(matches.cosine)
@@ -125,7 +142,9 @@ def shortlist_messages(messages: Transcript, matches: Matches, probe: Probe, sca
         rough += 0.6 * nearby + 4 * _nearby_keywords(messages, matches, probe)
         rough += (messages.traits.values[messages.first_row.values] & Trait.FIRST_PERSON.value).astype(np.float32)
     else:
-        rough += 0.3 * np.maximum(meaning, previous) + matches.keywords
+        short = messages.term_count.values[messages.first_row.values] <= SHORT_ANSWER_TERMS
+        rough += np.where(short, previous - meaning, 0).clip(min=0) + 0.3 * np.maximum(meaning, previous)
+        rough += matches.keywords
     rough += np.log1p(messages.new_terms.values[messages.first_row.values]) * np.float32(0.5)
     if not probe.intent.role:
         rough += messages.from_user.values * np.float32(2)

@@ -83,8 +83,9 @@ class Page:
             # Entries were priced apart, and tokens can merge or split where they join.
             if (tokens := count_tokens(text)) <= self._max_tokens or not hits:
                 return Context(text, tokens, tuple(hits), tuple(self.dropped.values()))
-            self.dropped[hits[-1].id] = hits[-1]
-            hits.pop()
+            while hits and tokens > self._max_tokens:
+                self.dropped[hits[-1].id] = hits[-1]
+                tokens -= self.shown[hits.pop().id][2]
 
 
 def _saying(item: Found) -> tuple[object, ...]:

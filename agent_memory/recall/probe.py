@@ -14,6 +14,7 @@ from agent_memory.recall.dates import Period, periods
 from agent_memory.recall.encoding import Query
 from agent_memory.recall.scope import Scope
 from agent_memory.recall.table import Table, Transcript
+from agent_memory.recall.text import terms as split_terms
 from agent_memory.records import Note
 
 MAX_TERMS = 32
@@ -23,6 +24,8 @@ _DAY = 86400
 _TOLD_WITHIN_DAYS, _TOLD_LATER = 7, 0.6
 # Embedders blur identifiers, and one trained on English cannot read other scripts: such terms must match exactly.
 _LITERAL = re.compile(r"(?=.*[0-9]).{4}|[^\x00-\u024f]")
+_PROPER_NOUN = re.compile(r"(?<=[\w,] )[A-Z]\w+")
+_SHORT_QUERY_WORDS = 3
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -36,6 +39,7 @@ class Probe:
     """The speakers that the query asks about, if it singles any out."""
     names: frozenset[str]
     """The terms of the query that name a speaker."""
+    sought: set[str]
     terms: list[str]
     term_weights: Vector
     literal_weights: Vector
@@ -59,6 +63,12 @@ class Probe:
         return result
 
 
+def _sought(query: Query) -> set[str]:
+    """Return the terms that a query is plainly about: all of a short one, or else its proper nouns."""
+    short = len(query.text.split()) <= _SHORT_QUERY_WORDS
+    return set(split_terms(query.text if short else " ".join(_PROPER_NOUN.findall(query.text))))
+
+
 def read(query: Query, scope: Scope, messages: Transcript, notes: Table[Note]) -> Probe:
     rows = len(messages.owner.values) + len(notes.owner.values)
 
@@ -69,7 +79,9 @@ def read(query: Query, scope: Scope, messages: Transcript, notes: Table[Note]) -
         return log(1 + (rows + 1) / (frequency(term) + 1))
 
     asked = intent(query.text)
-    named_periods = periods(query.text, scope.now.date())[:MAX_PERIODS]
+    today = scope.now.date()
+    # "What shall I cook tonight?" does not ask what was said today.
+    named_periods = [each for each in periods(query.text, today) if not asked.advice or each.end <= today][:MAX_PERIODS]
     names = frozenset(term for term in query.terms if term in messages.speakers_by_term)
     named = set().union(*(messages.speakers_by_term[term] for term in names))
     speakers = list(named) if len(named) == 1 else []
@@ -96,6 +108,6 @@ def read(query: Query, scope: Scope, messages: Transcript, notes: Table[Note]) -
         vectors, word_terms = vectors[kept], [spelled[place] for place in kept]
         word_weights = word_weights[kept] / (word_weights[kept].sum() + np.float32(1e-9))
     return Probe(
-        query, scope, asked, named_periods, speakers, names,
+        query, scope, asked, named_periods, speakers, names, _sought(query),
         terms, term_weights, literal_weights, vectors, word_terms, word_weights,
     )  # fmt: skip

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from agent_memory.recall.matching import (
     Matches,
     Scale,
+    credit_only_source,
     match_keywords,
     match_vectors,
     nominate_notes,
@@ -72,6 +73,7 @@ def gather(messages: Transcript, notebook: Notebook, probe: Probe, wanted: int) 
         messages = Transcript()
     said, noted = match_keywords(messages, probe), match_keywords(notebook.table, probe)
     match_vectors(said, probe)
+    credit_only_source(messages, said, probe)
     allowed = notebook.allowed(scope)
     nominated = nominate_notes(notebook, noted, probe, allowed, count) if allowed.any() else np.zeros(0, np.intp)
     if not len(messages) and not len(nominated):

@@ -12,7 +12,7 @@ from agent_memory.encoded import Vector
 from agent_memory.recall import words
 from agent_memory.recall.cues import Trait
 from agent_memory.recall.dates import periods
-from agent_memory.recall.matching import Matches, Scale
+from agent_memory.recall.matching import SHORT_ANSWER_TERMS, Matches, Scale
 from agent_memory.recall.probe import Probe
 from agent_memory.recall.table import NOBODY, Ints, Transcript, text_of
 from agent_memory.records import Episode, Message, Note
@@ -21,7 +21,7 @@ Signals: TypeAlias = dict[str, NDArray[Any]]
 
 _BEFORE, _AFTER = 6, 4
 _DISTANCES = np.array([0, *range(1, _BEFORE + 1), *range(1, _AFTER + 1)], np.float32)
-_SHORT_ANSWER_TERMS = 3
+_LENT = 0.9
 _SAME_TERM = 0.7
 _VERBATIM_COSINE = 0.985
 # A note was written to be recalled, so it is not judged by its length or by how new its words are.
@@ -66,8 +66,10 @@ def message_signals(
     answers = follows & (messages.traits.values[last_rows] & Trait.ASKS.value > 0)
     asked = scale(matches.cosine[before])
     # "Rex" means nothing without "What is your dog called?", nor a hotel's name without the request for one.
-    borrows = (answers & (term_count <= _SHORT_ANSWER_TERMS)) | (follows & named & bool(probe.intent.role))
-    signals["meaning"] = np.where(borrows, np.maximum(signals["meaning"], 0.9 * asked), signals["meaning"])
+    brief = (term_count <= SHORT_ANSWER_TERMS) & (messages.passage_count.values[before] == 1)
+    borrows = (answers & brief) | (follows & named & bool(probe.intent.role))
+    for name, lent in (("meaning", asked), ("keywords", matches.keywords[before])):
+        signals[name] = np.where(borrows, np.maximum(signals[name], _LENT * lent), signals[name])
 
     holds = matches.has_term[:, window]
     nearby_terms = (holds * 0.85**_DISTANCES).max(axis=2, initial=0)
@@ -135,8 +137,9 @@ def _shared_signals(chosen: Shortlist, probe: Probe, scale: Scale, word_matches:
     if probe.intent.amount:
         signals["says how much"] = chosen.has(Trait.NUMBER)
     if probe.forward:
-        signals["standing"] = probe.forward * table.standing_share.values[numbers]
-        signals["standing and near"] = signals["standing"] * signals["meaning"].clip(0, 4)
+        share = probe.forward * table.standing_share.values[numbers]
+        signals["standing"] = share
+        signals["standing and near"] = share * signals["meaning"].clip(0, 4)
     if outdated := probe.scope.outdated:
         signals["outdated"] = np.array([record.id in outdated for record in chosen.records])
     return signals

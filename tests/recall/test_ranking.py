@@ -97,6 +97,22 @@ def test_what_the_assistant_said_is_found_when_it_is_asked_for(busy):
     assert best(busy, "Which hotel did you recommend?") == answer
 
 
+def test_a_name_that_only_the_assistant_used_is_found(busy):
+    padding = " ".join(message["content"] for message in talk(40, seed=2))
+    busy.add(said(f"{padding} The Miradouro Palace is quiet. {padding}", role="assistant"))
+    assert "Miradouro Palace" in best(busy, "Can you tell me how far Miradouro Palace is?")
+
+
+def test_a_clear_match_comes_before_what_merely_stands(busy):
+    busy.add(["I am deaf.", "Our dog chewed a slipper on the long walk home from the beach"])
+    assert best(busy, "What should I buy for the dog?").startswith("Our dog")
+
+
+def test_a_request_for_tonight_is_not_a_question_about_today(busy):
+    assert not any("date" in hit.signals for hit in busy.recall("What should I cook tonight?", now=START))
+    assert all("date" in hit.signals for hit in busy.recall("What did I say today?", now=START))
+
+
 def test_a_named_speaker_comes_first(alex):
     alex.add([message | {"name": ("Ana", "Ben")[number % 2]} for number, message in enumerate(talk(60))])
     alex.add([said("I adopted a kitten.", name="Ana"), said("I adopted a tortoise.", name="Ben")])
