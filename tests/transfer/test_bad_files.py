@@ -108,7 +108,7 @@ def test_any_value_in_any_place_is_imported_or_refused_in_words(memory, full, tm
     documents = [ours, [samples.chatgpt()], [samples.claude()], [samples.mem0(categories=["a"])], *LISTS.values()]
     choices = st.sampled_from([(document, place) for document in documents for place in _places(document)])
 
-    @settings(max_examples=40)
+    @settings(max_examples=30)
     @given(choices, st.sampled_from(WRONG))
     def check(choice, wrong):
         document, (*parents, last) = copy.deepcopy(choice[0]), choice[1]

@@ -204,11 +204,20 @@ def test_an_old_export_does_not_bring_back_what_was_forgotten(full, out):
     full.forget("q")
     for note in (fact(full, "Works at Initech"), full.knowledge()[0], full.procedure("../../deploy")):
         full.forget(note.id)
-    full.items.delete(("prefs", "ui"), "theme")
     before = everything(full)
     report = full.import_from(out)
     assert (report.added, report.updated, everything(full)) == ({}, {}, before)
-    assert {skipped.kind for skipped in report.skipped} >= {"message", "fact", "episode", "item", "procedure"}
+    assert {skipped.kind for skipped in report.skipped} >= {"message", "fact", "episode", "knowledge", "procedure"}
+
+
+def test_a_deleted_item_stays_out_but_its_key_can_be_used_again(alex, elsewhere, out):
+    alex.items.put(("prefs",), "theme", {"name": "night"})
+    alex.export(out)
+    alex.items.delete(("prefs",), "theme")
+    assert alex.import_from(out).added == {}
+    alex.items.put(("prefs",), "theme", {"name": "day"})
+    elsewhere.import_from(alex.export(out))
+    assert elsewhere.items.get(("prefs",), "theme").value == {"name": "day"}
 
 
 def test_what_was_drawn_elsewhere_from_a_forgotten_message_stays_out(full, elsewhere, out):

@@ -129,11 +129,17 @@ def test_one_damaged_user_does_not_cost_the_others_their_backup(three, open_memo
     assert open_memory(out).users() == ["alex", "sam"]
 
 
-def test_a_store_on_servers_is_backed_up_to_a_folder(open_memory, servers, tmp_path, out):
+def test_a_store_on_servers_is_backed_up_exported_and_reindexed(open_memory, servers, path, tmp_path, out):
     memory = open_memory(storage=servers)
     full = fill(memory.user("alex"), tmp_path)
     assert memory.doctor().ok
-    assert everything(open_memory(memory.backup(out)).user("alex")) == everything(full)
+    copy = open_memory(memory.backup(out)).user("alex")
+    assert everything(copy) == everything(full)
+    assert files(copy.export(tmp_path / "from folder")) == files(full.export(tmp_path / "from servers"))
+    reindex(path, "fake:64", storage=servers)
+    after = open_memory(storage=servers, embeddings=FakeEmbeddings(64))
+    assert after.doctor().findings == ()
+    assert "red button" in after.user("alex").recall("reset the boiler", k=1)[0].text
 
 
 def test_reindex_switches_the_store_to_another_embedder(full, memory, open_memory, path):
