@@ -77,7 +77,7 @@ def moment(value: object, what: str) -> datetime:
 
 
 def utc(value: object, what: str) -> datetime:
-    return moment(value, what).astimezone(UTC)
+    return moment(moment(value, what).astimezone(UTC), what)  # The year can change with the zone.
 
 
 def duration(value: object, what: str) -> timedelta:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -143,6 +144,7 @@ def _load(folder: Path | None) -> _Model:
 def _find(name: str, folder: Path | None) -> Path:
     if folder is not None:
         return (folder / name).resolve(strict=True)
+    warnings.filterwarnings("ignore", "IProgress not found")  # tqdm's advice in Jupyter; its text bar works there.
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(REPOSITORY, name)

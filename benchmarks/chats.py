@@ -27,6 +27,7 @@ class Question:
     text: str
     kind: str
     evidence: frozenset[str]
+    answer: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ def _chat(raw: dict[str, Any]) -> Chat:
         Message(m["id"], m["role"], m["content"], datetime.fromisoformat(m["at"]), m["session"], m.get("name"))
         for m in raw["messages"]
     ]
-    questions = [Question(q["question"], q["kind"], frozenset(q["evidence"])) for q in raw["questions"]]
+    questions = [
+        Question(q["question"], q["kind"], frozenset(q["evidence"]), str(q.get("answer", ""))) for q in raw["questions"]
+    ]
     return Chat(raw["id"], messages, questions, raw.get("facts", []))
 
 
@@ -77,7 +80,12 @@ def _from_locomo(sample: dict[str, Any]) -> dict[str, Any]:
         return [label for label in re.findall(r"D\d+:\d+", str(labels)) if label in known]
 
     questions = [
-        {"question": asked["question"], "kind": _LOCOMO_KINDS[asked["category"]], "evidence": evidence}
+        {
+            "question": asked["question"],
+            "kind": _LOCOMO_KINDS[asked["category"]],
+            "evidence": evidence,
+            "answer": asked.get("answer", ""),
+        }
         for asked in sample["qa"]
         if asked["category"] in _LOCOMO_KINDS and (evidence := cited(asked.get("evidence")))
     ]

@@ -13,13 +13,11 @@ from agent_memory.reports import Progress
 from agent_memory.storage.codec import batches
 from agent_memory.storage.record import Record
 
-_FEW = 16
-
 
 def add(space: Space, messages: Sequence[Message], lane: str | None, progress: Progress | None = None) -> list[Message]:
     """Store all of the new messages or none, then embed them."""
-    # The claim keeps other readers from embedding the same backlog; a few messages are not worth the wait.
-    with space.claim(VECTORS, wait=1) if len(messages) > _FEW else nullcontext():
+    # The claim keeps other readers from embedding the same backlog.
+    with space.claim(VECTORS, wait=1) if len(messages) > vectors.FEW else nullcontext():
         new = store(space, messages, lane)
         with vectors.already_stored("The text was"):
             done = 0

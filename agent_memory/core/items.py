@@ -24,7 +24,7 @@ class Items:
 
     def put(self, namespace: Sequence[str], key: str, value: Mapping[str, Any], *, text: str | None = None) -> Item:
         """Store or replace a value. `search` matches `text`: by default, the value's strings and numbers."""
-        labels, item_id = _address(namespace, key)
+        labels, item_id = address(namespace, key)
         copy = limits.json_object(dict(value) if isinstance(value, Mapping) else value, "The value", limits.DOCUMENT)
         text = words_of(copy) if text is None else limits.text(text, "The text", limits.DOCUMENT, blank=True)
         with self._space.transaction(create=True) as record:
@@ -39,16 +39,17 @@ class Items:
         return item
 
     def get(self, namespace: Sequence[str], key: str) -> Item | None:
-        _, item_id = _address(namespace, key)
+        _, item_id = address(namespace, key)
         with self._space.transaction() as record:
             return _find(record, item_id)
 
     def delete(self, namespace: Sequence[str], key: str) -> bool:
         """Remove a value from every read and from the disk, and say whether there was one."""
-        _, item_id = _address(namespace, key)
+        _, item_id = address(namespace, key)
         with self._space.transaction() as record:
             if found := _find(record, item_id):
                 record.notes.delete([item_id])
+                record.bury([item_id])  # An old export must not bring it back; `put` can still use the key.
                 _scrub(record)
         return found is not None
 
@@ -102,7 +103,7 @@ def _scrub(record: Record) -> None:
         log.warning("Could not give back the space of a replaced item (%s).", type(error).__name__)
 
 
-def _address(namespace: Sequence[str], key: str) -> tuple[tuple[str, ...], str]:
+def address(namespace: Sequence[str], key: str) -> tuple[tuple[str, ...], str]:
     labels = _labels(namespace)
     return labels, f"item-{digest(*labels, limits.text(key, 'The key', limits.LABEL, blank=True))}"
 

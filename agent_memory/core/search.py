@@ -79,29 +79,37 @@ def _search(
         query = space.store.query(asked.text, asked.recent)
     except EmbeddingError as error:
         raise EmbeddingError(f"{error} The query could not be embedded, so nothing was searched.") from error
-    tried_embedding = False
+    caught_up = False
     while True:
         with space.transaction() as record, space.mirror(record) as mirror:
-            if _all_embedded(record, mirror) or tried_embedding:
+            messages, notes = ([], []) if caught_up else _unembedded(record, mirror)
+            if not notes and asked.exclude.issuperset(messages):
                 mirror.read_messages(record)
                 mirror.read_notes(record)
                 result = rank(mirror.index, query, _scope(space, record, mirror, asked, query, k))
                 if operation and record.exists:
                     _note_retrieval(record, mirror, operation, result, started)
                 return result
-        _catch_up(space)
-        tried_embedding = True
+            few = {} if notes or len(messages) > vectors.FEW else record.messages.get(messages)
+        _catch_up(space, [few[message_id] for message_id in messages if message_id in few])
+        caught_up = True
 
 
-def _all_embedded(record: Record, mirror: Mirror) -> bool:
-    if mirror.embedded_at != record.head.revision and not (record.messages.unembedded() or record.notes.unembedded()):
+def _unembedded(record: Record, mirror: Mirror) -> tuple[list[str], list[str]]:
+    if mirror.embedded_at == record.head.revision:
+        return [], []
+    messages, notes = record.messages.unembedded(), record.notes.unembedded()
+    if not (messages or notes):
         mirror.embedded_at = record.head.revision
-    return mirror.embedded_at == record.head.revision
+    return messages, notes
 
 
-def _catch_up(space: Space) -> None:
+def _catch_up(space: Space, few: Sequence[Message]) -> None:
     """Embed what a failure or a reply left without vectors. A bulk add under way is not waited for."""
     try:
+        if few:
+            vectors.embed(space, few)
+            return
         with space.claim(VECTORS, wait=0.25) as claimed:
             if claimed:
                 vectors.embed_missing(space)

@@ -13,6 +13,8 @@ from agent_memory.storage.codec import Stored, batches
 from agent_memory.storage.record import Record
 
 BATCH = 512
+FEW = 16
+"""Embedding up to this many messages twice costs less than taking the `VECTORS` claim."""
 
 
 def expect(record: Record) -> None:

@@ -40,7 +40,7 @@ class Notes:
         for note in changed:
             if (old := before.get(note.id)) == note:
                 continue
-            fresh_at, expires_at = _fresh_at(note), getattr(note, "expires_at", None)
+            fresh_at, expires_at = last_stated(note), getattr(note, "expires_at", None)
             row: dict[str, Any] = {
                 "kind": note.kind,
                 "slot": digest(_slot(note)),
@@ -149,7 +149,7 @@ def _slot(note: Stored) -> str:
             return note.id
 
 
-def _fresh_at(note: Stored) -> datetime:
+def last_stated(note: Stored) -> datetime:
     """Return when a note was last stated. A fact about long ago is as fresh as the day that we were told it."""
     match note:
         case Fact():

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from agent_memory import clock, timeline
 from agent_memory.records import Episode, Fact, Procedure
 from agent_memory.storage.codec import Stored
-from agent_memory.storage.notes import _fresh_at
+from agent_memory.storage.notes import last_stated
 from agent_memory.storage.record import Record
 from agent_memory.transfer.report import Tally
 from agent_memory.transfer.staging import IncomingNote
@@ -34,7 +34,7 @@ class Admission:
         expires_at = getattr(note, "expires_at", None)
         if record.buried([note.id]) or _rests_on(note, record.buried([s for s in sources if s not in present])):
             reason = FORGOTTEN
-        elif (expires_at and expires_at <= self._now) or self.too_old(_fresh_at(note)):
+        elif (expires_at and expires_at <= self._now) or self.too_old(last_stated(note)):
             reason = EXPIRED
         elif record.notes.get([note.id]) or record.messages.seqs([note.id]):
             reason = TAKEN

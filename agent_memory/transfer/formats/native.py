@@ -13,7 +13,7 @@ from agent_memory import clock, limits, timeline
 from agent_memory.convert import to_messages
 from agent_memory.core import library
 from agent_memory.core.facts import line_of
-from agent_memory.core.items import _address, words_of
+from agent_memory.core.items import address, words_of
 from agent_memory.errors import InvalidInputError
 from agent_memory.records import Episode, Fact, Item, Knowledge, Mention, Message, Procedure
 from agent_memory.storage.backend import digest
@@ -194,7 +194,7 @@ def _fact(fact: Fact, edited: frozenset[str], *, exported: bool) -> tuple[Fact, 
 def _item(item: Item, edited: frozenset[str]) -> tuple[Item, frozenset[str]]:
     if "value" in edited and "text" not in edited:
         item, edited = replace(item, text=words_of(item.value)), edited | {"text"}
-    return replace(item, id=_address(item.namespace, item.key)[1]), edited
+    return replace(item, id=address(item.namespace, item.key)[1]), edited
 
 
 def _check(note: Stored) -> None:
