@@ -3,6 +3,7 @@
     python -m benchmarks.speed locomo10.json --sizes 1000 10000 --systems agent-memory chroma mem0
 
 Every time is also given as a ratio to the bare embedder, timed in turns with it, so that a busy machine slows both.
+Wall time is what a user waits; CPU time leaves out waits for the disk and for other programs.
 Each store is filled in one process and opened in another. mem0 is not a dependency: `pip install mem0ai`.
 """
 
@@ -18,16 +19,18 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import cycle
 from pathlib import Path
-from statistics import median
-from time import perf_counter
+from time import perf_counter, process_time
+
+import numpy as np
 
 from agent_memory import Memory
 from agent_memory.minilm import MiniLMEmbeddings
 from agent_memory.records import Message
 from benchmarks.chats import load_sets
 
+CLOCKS = ("wall", "CPU")
 QUERIES = 200
-_BATCH = 1000
+_BATCH = 500
 _SAMPLE_EVERY = 5
 
 
@@ -97,10 +100,15 @@ SYSTEMS = {
 }
 
 
-def _seconds(work: Callable[..., object], *arguments: object) -> float:
-    start = perf_counter()
+def _clocks() -> np.ndarray:
+    return np.array([perf_counter(), process_time()])
+
+
+def _seconds(work: Callable[..., object], *arguments: object) -> np.ndarray:
+    """Time some work on each of `CLOCKS`."""
+    start = _clocks()
     work(*arguments)
-    return perf_counter() - start
+    return _clocks() - start
 
 
 def history(data: Path, size: int) -> list[Message]:
@@ -113,23 +121,23 @@ def history(data: Path, size: int) -> list[Message]:
     ]
 
 
-def fill(system: str, folder: Path, data: Path, size: int, threads: int) -> tuple[float, float]:
+def fill(system: str, folder: Path, data: Path, size: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the seconds that adding took, and that embedding alone would, judged from a sample of each batch."""
     embeddings, messages = MiniLMEmbeddings(threads=threads), history(data, size)
     embeddings.embed_query("Load the model.")
     store = SYSTEMS[system][0](folder, embeddings)
-    adding = embedding = 0.0
+    adding, embedding = np.zeros((2, len(CLOCKS)))
     for start in range(0, size, _BATCH):
         batch = messages[start : start + _BATCH]
         texts = [message.content for message in batch]
-        sample = texts if size <= 10 * _BATCH else texts[::_SAMPLE_EVERY]
+        sample = texts if size <= 1000 else texts[::_SAMPLE_EVERY]
         embedding += _seconds(embeddings.embed_documents, sample) * sum(map(len, texts)) / sum(map(len, sample))
         adding += _seconds(store.add, batch)
     store.close()
     return adding, embedding
 
 
-def use(system: str, folder: Path, queries: list[str], threads: int) -> dict[str, float]:
+def use(system: str, folder: Path, queries: list[str], threads: int) -> tuple[np.ndarray, int]:
     import resource
 
     os.environ.update(MEM0_TELEMETRY="False", MEM0_DIR=str(folder))
@@ -137,18 +145,17 @@ def use(system: str, folder: Path, queries: list[str], threads: int) -> dict[str
     __import__(module)
     embeddings = MiniLMEmbeddings(threads=threads)
     embeddings.embed_query("Load the model.")
-    start = perf_counter()
+    start = _clocks()
     store = kind(folder, embeddings)
     if not store.search(queries[0]):
         raise SystemExit(f"{system} found nothing, so its times would mean nothing.")
-    opening = perf_counter() - start
+    opening = _clocks() - start
     turns = [(_seconds(embeddings.embed_query, query), _seconds(store.search, query)) for query in queries]
     more = [Message(f"more{n}", "user", query, datetime.now(UTC)) for n, query in enumerate(queries[:20])]
     one_more = [_seconds(store.add, [message]) + _seconds(store.search, message.content) for message in more]
     store.close()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    bare, search = map(median, zip(*turns, strict=True))
-    return {"open": opening, "bare": bare, "search": search, "one more": median(one_more), "peak": peak}
+    return np.array([opening, *np.median(turns, axis=0), np.median(one_more, axis=0)]), peak
 
 
 def _in_new_process(work: Callable, *arguments: object):
@@ -162,12 +169,12 @@ def measure(system: str, data: Path, size: int, threads: int) -> str:
     with tempfile.TemporaryDirectory() as name:
         adding, embedding = _in_new_process(fill, system, Path(name), data, size, threads)
         disk = sum(path.stat().st_size for path in Path(name).rglob("*") if path.is_file())
-        used = _in_new_process(use, system, Path(name), queries, threads)
-    return (
-        f"| {size:,} | {system} | {size / adding:.0f}/s ({embedding / adding:.0%}) "
-        f"| {used['open']:.2f} s ({used['open'] / adding:.1%}) "
-        f"| {1000 * used['search']:.1f} ms ({used['search'] / used['bare']:.1f}×) "
-        f"| {1000 * used['one more']:.0f} ms | {used['peak'] / 1e6:.0f} MB | {disk / 1e6:.0f} MB |"
+        times, peak = _in_new_process(use, system, Path(name), queries, threads)
+    return "\n".join(
+        f"| {size:,} | {system} | {clock} | {size / add:.0f}/s ({embed / add:.0%}) "
+        f"| {opening:.2f} s ({opening / add:.1%}) | {1000 * search:.1f} ms ({search / bare:.1f}×) "
+        f"| {1000 * one_more:.0f} ms | {peak / 1e6:.0f} MB | {disk / 1e6:.0f} MB |"
+        for clock, add, embed, opening, bare, search, one_more in zip(CLOCKS, adding, embedding, *times, strict=True)
     )
 
 
@@ -179,8 +186,8 @@ if __name__ == "__main__":
     parser.add_argument("--threads", type=int, default=1, help="for the embedder")
     arguments = parser.parse_args()
     print(
-        "| Messages | System | Add (of the embedder's rate) | Open (of the time to add) "
-        "| Search (× a bare embedding) | Add one, then search | Peak memory | Disk |\n" + "|---" * 8 + "|"
+        "| Messages | System | Clock | Add (of the embedder's rate) | Open (of the time to add) "
+        "| Search (× a bare embedding) | Add one, then search | Peak memory | Disk |\n" + "|---" * 9 + "|"
     )
     for count in arguments.sizes:
         for each in arguments.systems:

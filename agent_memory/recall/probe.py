@@ -24,6 +24,7 @@ _DAY = 86400
 _TOLD_WITHIN_DAYS, _TOLD_LATER = 7, 0.6
 # Embedders blur identifiers, and one trained on English cannot read other scripts: such terms must match exactly.
 _LITERAL = re.compile(r"(?=.*[0-9]).{4}|[^\x00-\u024f]")
+_CAPITALISED = re.compile(r"\b[A-Z]\w+")
 _PROPER_NOUN = re.compile(r"(?<=[\w,] )[A-Z]\w+")
 _SHORT_QUERY_WORDS = 3
 _YEAR = re.compile(r"(?:19|20)\d\d")
@@ -69,6 +70,14 @@ def _sought(query: Query) -> set[str]:
     return set(split_terms(query.text if short else " ".join(_PROPER_NOUN.findall(query.text))))
 
 
+def _speaker_names(query: Query, messages: Transcript) -> frozenset[str]:
+    names = frozenset(term for term in query.terms if term in messages.speakers_by_term)
+    if names and not messages.between_people:
+        # An agent called "Travel Planner" must not take the word "travel" out of every search.
+        return names.intersection(split_terms(" ".join(_CAPITALISED.findall(query.text))))
+    return names
+
+
 def read(query: Query, scope: Scope, messages: Transcript, notes: Table[Note]) -> Probe:
     rows = len(messages.owner.values) + len(notes.owner.values)
 
@@ -82,7 +91,7 @@ def read(query: Query, scope: Scope, messages: Transcript, notes: Table[Note]) -
     today = scope.now.date()
     # "What shall I cook tonight?" does not ask what was said today.
     named_periods = [each for each in periods(query.text, today) if not asked.advice or each.end <= today][:MAX_PERIODS]
-    names = frozenset(term for term in query.terms if term in messages.speakers_by_term)
+    names = _speaker_names(query, messages)
     named = set().union(*(messages.speakers_by_term[term] for term in names))
     speakers = list(named) if len(named) == 1 else []
     if asked.role and not named:

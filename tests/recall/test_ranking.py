@@ -113,6 +113,13 @@ def test_a_request_for_tonight_is_not_a_question_about_today(busy):
     assert all("date" in hit.signals for hit in busy.recall("What did I say today?", now=START))
 
 
+def test_a_word_in_an_agents_name_is_still_a_word(busy):
+    busy.add([said("Where to?", role="assistant", name="Travel Planner"), said("My travel card ends in June.")])
+    hit = busy.recall("travel card")[0]
+    assert hit.text == "My travel card ends in June."
+    assert "speaker" not in busy.recall("travel plans", k=300)[0].signals
+
+
 def test_a_named_speaker_comes_first(alex):
     alex.add([message | {"name": ("Ana", "Ben")[number % 2]} for number, message in enumerate(talk(60))])
     alex.add([said("I adopted a kitten.", name="Ana"), said("I adopted a tortoise.", name="Ben")])
