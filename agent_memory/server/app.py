@@ -8,6 +8,7 @@ from typing import Literal
 
 from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from agent_memory import AgentMemoryError, Memory
 from agent_memory.server import problems, tokens
@@ -45,12 +46,13 @@ def create_app(memory: Memory, token: str, *, allowed_hosts: Iterable[str] = ())
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        max_body_size=problems.MAX_BODY_BYTES,
         generate_unique_id_function=lambda route: route.name,
         # Its spans and logs would carry user ids and the values that failed validation.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.memory, app.state.token, app.state.stopping = memory, tokens.checked(token), False
+    # This counts chunked bodies. The guard, added last, runs first and refuses a stated length in our own words.
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=problems.MAX_BODY_BYTES)
     app.add_middleware(Guard, token=token, hosts=tuple(allowed_hosts))
     problems.install(app)
     bearer = Depends(HTTPBearer(auto_error=False))  # For the OpenAPI document: the guard does the checking.

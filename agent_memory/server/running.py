@@ -10,6 +10,8 @@ from fastapi import FastAPI
 from agent_memory.errors import ConfigurationError
 
 _GRACE_SECONDS = 10
+# Longer than the minute for which proxies commonly keep an idle connection, so that they never reuse a closed one.
+_IDLE_SECONDS = 75
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -44,6 +46,7 @@ class Server(uvicorn.Server):
                 access_log=False,
                 server_header=False,
                 ws="none",
+                timeout_keep_alive=_IDLE_SECONDS,
                 timeout_graceful_shutdown=_GRACE_SECONDS,
             )
         )

@@ -15,7 +15,7 @@ export function Activity() {
         items.length ? (
           <>
             <Latency retrievals={items} />
-            <div className="columns even">
+            <div className="columns">
               <Recent />
               <MostRecalled />
             </div>
@@ -44,7 +44,7 @@ function Latency({ retrievals }: { retrievals: Retrieval[] }) {
     Slowest: milliseconds(percentile(1)),
   };
   return (
-    <Card title="Latency" aside="Oldest to newest">
+    <Card title="Latency" aside={`Oldest to newest${percentile(1) > ceiling ? "; amber is off the scale" : ""}`}>
       <dl className="figures">
         {Object.entries(figures).map(([name, value]) => (
           <div key={name}>

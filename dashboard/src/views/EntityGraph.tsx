@@ -8,7 +8,7 @@ import { counted, number, shorten } from "../format";
 import { go, href, useRoute } from "../route";
 import { layOut, type Edge } from "./graphLayout";
 
-const COLOURS = ["blue", "green", "amber", "rose", "teal"];
+const COLOURS = ["blue", "green", "amber", "rose", "orchid"];
 const USER = "user";
 // Past this many lines, their labels hide one another.
 const LABELLED_EDGES = 45;
@@ -19,7 +19,7 @@ export function EntityGraph() {
   const controls = (
     <>
       <form action={(form) => go({ entity: String(form.get("entity")).trim() })}>
-        <input name="entity" type="search" aria-label="Find an entity" placeholder="Find a name or alias" />
+        <input name="entity" type="search" aria-label="Find an entity" placeholder="Find by name" />
       </form>
       {route.entity && (
         <a className="button" href={href({ ...route, entity: undefined })}>
@@ -77,8 +77,11 @@ function Drawing({ graph }: { graph: Graph }) {
   const route = useRoute();
   const { nodes, edges, width, viewBox } = useMemo(() => layOut(graph), [graph]);
   const typeOf = (entity: Entity) => (entity.name === USER ? null : entity.type);
-  const types = [...new Set(graph.entities.flatMap((entity) => typeOf(entity) || []))].sort().slice(0, COLOURS.length);
-  const colour = (entity: Entity) => (entity.name === USER ? "violet" : (COLOURS[types.indexOf(entity.type!)] ?? ""));
+  const typed = graph.entities.flatMap((entity) => typeOf(entity) || []);
+  const count = (type: string) => typed.filter((other) => other === type).length;
+  const types = [...new Set(typed)].sort((a, b) => count(b) - count(a)).slice(0, COLOURS.length);
+  const colour = (entity: Entity) =>
+    entity.name === USER ? "violet" : (COLOURS[types.indexOf(entity.type!)] ?? "grey");
   return (
     <>
       <div className="canvas">
@@ -112,6 +115,7 @@ function Drawing({ graph }: { graph: Graph }) {
             <bdi>{shorten(type, 30)}</bdi>
           </li>
         ))}
+        {graph.entities.some((entity) => colour(entity) === "grey") && <li className="grey">other</li>}
       </ul>
     </>
   );

@@ -1,15 +1,16 @@
-import { ChevronRight, Clock, TriangleAlert } from "lucide-react";
+import { ChevronRight } from "lucide-react";
 import type { ReactNode } from "react";
-import { useRead, useViewing, useWrite } from "../api/queries";
+import { useRead, useViewing } from "../api/queries";
 import type { Episode, Fact, Message, Page, Procedure, ShortTerm, Status } from "../api/types";
 import { Facts } from "../components/Facts";
 import { Messages } from "../components/Messages";
 import { Card, MemoryLink, Tag, Time, TokenMeter } from "../components/parts";
-import { Failure, Loaded } from "../components/States";
+import { Loaded } from "../components/States";
 import { counted } from "../format";
 import { href } from "../route";
 import { NoMessages } from "./Episodic";
 import { LAYERS } from "./layers";
+import { Learning } from "./Learning";
 import { NoFacts } from "./LongTerm";
 import { NoProcedures } from "./Procedural";
 import { NoSession } from "./ShortTerm";
@@ -132,34 +133,5 @@ function Procedures({ procedures }: { procedures: Procedure[] }) {
         </li>
       ))}
     </ul>
-  );
-}
-
-function Learning({ status: { pending, failed, errors } }: { status: Status }) {
-  const { me } = useViewing();
-  const learn = useWrite();
-  if (!pending) return null;
-  return (
-    <>
-      <div className={`notice ${failed ? "warn" : ""}`}>
-        {failed ? <TriangleAlert size={16} /> : <Clock size={16} />}
-        <p>
-          {counted(pending, "message")} can be recalled, but {pending === 1 ? "has" : "have"} not been read for facts
-          {me.can_chat ? " yet." : ": that needs a model, and this server has none."}
-          {failed > 0 && ` Learning failed for ${failed}: ${errors.join(" ")}`}
-        </p>
-        {me.can_chat && (
-          <button
-            type="button"
-            title="Sends these messages to the model"
-            disabled={learn.isPending}
-            onClick={() => learn.mutate({ path: "learn" })}
-          >
-            {learn.isPending ? "Learning…" : "Learn now"}
-          </button>
-        )}
-      </div>
-      <Failure error={learn.error} />
-    </>
   );
 }

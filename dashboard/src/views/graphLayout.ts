@@ -17,12 +17,12 @@ export interface Edge {
   predicates: string[];
 }
 
+const LINK = 140;
 const SMALLEST = { width: 720, height: 480 };
 const MARGIN = { x: 85, y: 48 };
 
 export function layOut({ entities, relations }: Graph) {
-  // NaN leaves the starting place to d3.
-  const nodes: Node[] = entities.map((entity) => ({ entity, radius: 0, x: NaN, y: NaN }));
+  const nodes: Node[] = entities.map((entity) => ({ entity, radius: 0, x: 0, y: 0 }));
   const named = new Map(nodes.map((node) => [node.entity.name, node]));
   const pairs = new Map<string, Edge>();
   for (const { subject, predicate, object } of relations) {
@@ -34,16 +34,17 @@ export function layOut({ entities, relations }: Graph) {
     pairs.set(pair, edge);
   }
   const edges = [...pairs.values()];
-  for (const node of nodes) {
-    const degree = edges.filter(({ source, target }) => source === node || target === node).length;
-    node.radius = Math.min(20, 7 + 3 * Math.sqrt(degree));
-  }
+  const neighbours = (node: Node) =>
+    edges.flatMap(({ source, target }) => (source === node ? [target] : target === node ? [source] : []));
+  for (const node of nodes) node.radius = Math.min(20, 7 + 3 * Math.sqrt(neighbours(node).length));
+  fanOut(nodes, neighbours);
   forceSimulation(nodes)
-    .force("links", forceLink<Node, Edge>(edges).distance(140).strength(0.7))
+    .force("links", forceLink<Node, Edge>(edges).distance(LINK).strength(0.5))
     .force("apart", forceManyBody().strength(-650))
     .force("labels", forceCollide(46))
     .force("x", forceX().strength(0.04))
     .force("y", forceY().strength(0.08))
+    .alpha(0.3)
     .stop()
     .tick(300);
   const [left, width] = span(
@@ -57,6 +58,24 @@ export function layOut({ entities, relations }: Graph) {
     SMALLEST.height,
   );
   return { nodes, edges, width, viewBox: `${left} ${top} ${width} ${height}` };
+}
+
+/**
+ * Start with the first node, the best connected, in the middle, and each cluster of the others in a sector of its own.
+ * From a random start, the forces leave clusters tangled in one another.
+ */
+function fanOut([hub, ...others]: Node[], neighbours: (node: Node) => Node[]) {
+  const inner = hub ? neighbours(hub) : [];
+  const left = new Set(others);
+  const place = (node: Node, ring: number) => {
+    if (!left.delete(node)) return;
+    const angle = (2 * Math.PI * left.size) / others.length;
+    node.x = 1.3 * LINK * ring * Math.cos(angle);
+    node.y = LINK * ring * Math.sin(angle);
+    for (const next of neighbours(node)) place(next, inner.includes(next) ? 1 : ring + 1);
+  };
+  for (const node of inner) place(node, 1);
+  for (const node of others) place(node, 2);
 }
 
 function span(places: number[], margin: number, least: number): [start: number, size: number] {

@@ -1,0 +1,69 @@
+import shutil
+from contextlib import ExitStack
+
+import pytest
+
+from agent_memory.server import create_app
+from tests.server.helpers import TOKEN, Running
+
+_QUIET = (
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+)
+
+
+@pytest.fixture(scope="session")
+def stopping():
+    """A server takes a moment to stop, which the next test need not wait for."""
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def serve(open_memory, stopping):
+    """Serve a memory, or an app."""
+    started = []
+
+    def serve_(memory=None, *, app=None, port=0, token=TOKEN, **options):
+        started.append(Running(app or create_app(memory, token, **options), port))
+        return started[-1]
+
+    yield serve_
+    for running in started:
+        running.stop(wait=False)
+        stopping.callback(running.stop)
+
+
+@pytest.fixture
+def api(serve, memory):
+    return serve(memory)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For one module only: while Playwright runs, its event loop keeps async tests from starting theirs."""
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not on PATH (on Debian: apt-get install chromium)")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=_QUIET) as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that fails its test on a script error, a blocked resource, or a token in a URL or a Referer."""
+    with browser.new_context(locale="en-US", timezone_id="UTC", viewport={"width": 1360, "height": 860}) as context:
+        tab, faults, requests = context.new_page(), [], []
+        tab.on("pageerror", lambda error: faults.append(error))
+        tab.on("console", lambda line: faults.append(line.text) if "Content Security Policy" in line.text else None)
+        tab.on("request", lambda request: requests.append((request.url, request.headers.get("referer", ""))))
+        yield tab
+    assert not faults
+    assert all(url.startswith("http://127.0.0.1:") for url, _ in requests)
+    assert not any(TOKEN in url.partition("#")[0] + referer for url, referer in requests)
