@@ -114,3 +114,5 @@ class Answer(_Part):
     facts: tuple[ProposedFact, ...]
     procedures: tuple[ProposedProcedure, ...] = ()
     episodes: tuple[ProposedEpisode, ...] = ()
+    unfinished: bool = False
+    """Whether a limit stopped the model before it had listed everything."""

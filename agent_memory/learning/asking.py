@@ -29,11 +29,9 @@ class Meter:
 
 def extract(model: BaseChatModel, prompt: list[BaseMessage], meter: Meter) -> Answer:
     """Ask with the schema, or only in words if this model turns that down. Raise a `Fault` if it fails."""
-    if id(model) not in _without_schemas:
+    if id(model) not in _without_schemas and (invoke := _with_schema(model)):
         try:
-            return _read(_call(_with_schema(model), prompt, meter))
-        except NotImplementedError:
-            pass
+            return _read(_call(invoke, prompt, meter))
         except Fault as fault:
             rejected = getattr(fault.__cause__, "status_code", None) in (400, 404, 422, 501)
             if not (rejected and _NO_SCHEMAS.search(str(fault.__cause__))):
@@ -49,9 +47,12 @@ def write(model: BaseChatModel, prompt: list[BaseMessage], meter: Meter) -> str:
     return text.encode(errors="replace").decode().strip()
 
 
-def _with_schema(model: BaseChatModel) -> Callable[[list[BaseMessage]], AIMessage]:
+def _with_schema(model: BaseChatModel) -> Callable[[list[BaseMessage]], AIMessage] | None:
     strict = {"strict": True} if "strict" in inspect.signature(model.with_structured_output).parameters else {}
-    runnable: Any = model.with_structured_output(SCHEMA, include_raw=True, **strict)
+    try:
+        runnable: Any = model.with_structured_output(SCHEMA, include_raw=True, **strict)
+    except (NotImplementedError, TypeError, ValueError):
+        return None
     # LangChain's own parser mends JSON that was cut off, which would pass half an answer for a whole one.
     return lambda prompt: runnable.invoke(prompt)["raw"]
 

@@ -6,13 +6,13 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from agent_memory.learning.answer import ProposedFact
 from agent_memory.learning.batches import Line
+from agent_memory.learning.wording import claims
 from agent_memory.recall.dates import Period, periods
-from agent_memory.recall.text import fold
+from agent_memory.recall.text import fold, sentences
 
 _YEARS = range(1900, 2200)
 _ISO = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d))?)?(?!\d)")
 _RELATIVE = re.compile(r"\b(?:yesterday|today|tonight|tomorrow|ago|last|next|this)\b", re.IGNORECASE)
-_READ_CHARACTERS = 4000
 
 
 def start(fact: ProposedFact, cited: Sequence[Line], zone: tzinfo) -> datetime | None:
@@ -27,10 +27,11 @@ def start(fact: ProposedFact, cited: Sequence[Line], zone: tzinfo) -> datetime |
     named = periods(fact.when, today) if quoting else []
     if not named and _RELATIVE.search(fact.text):
         named = periods(fact.text, today)
-    if not named and not quoting and (guess or fact.when):
-        named = [period for each in cited for period in _periods(each, zone)]
+    if not named and not quoting and (guess not in (None, today) or fact.when):
+        named = [period for each in cited for period in _periods(fact.text, each, zone)]
         if len(named) > 1:
             named = [period for period in named if guess and period.start <= guess < period.end]
+    day: date | None
     if named:
         day = (
             guess if guess and any(period.start <= guess < period.end for period in named) else _first(named[0], today)
@@ -48,8 +49,10 @@ def anchored(text: str, said_at: datetime, zone: tzinfo) -> str:
     return text
 
 
-def _periods(line: Line, zone: tzinfo) -> list[Period]:
-    return periods(line.text[:_READ_CHARACTERS], line.at.astimezone(zone).date())
+def _periods(statement: str, line: Line, zone: tzinfo) -> list[Period]:
+    """Return the periods that a message names in the sentences that the statement is about."""
+    said, about = (line.text[start:end] for start, end in sentences(line.text)), claims(statement)
+    return periods(" ".join(text for text in said if about & claims(text)), line.at.astimezone(zone).date())
 
 
 def _first(period: Period, today: date) -> date:

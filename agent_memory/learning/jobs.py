@@ -34,12 +34,12 @@ class Learning:
             work.raise_failure()
 
     def next_due(self, space: Space, record: Record) -> datetime | None:
-        return self._due(record, Queue(record).unlearned())
+        entries = Queue(record).unlearned()
+        # Work for a model that is not here stays overdue, and must not hide when our own is due.
+        return self._due(record, [entry for entry in entries if self.models.serves(entry.lane)] or entries)
 
     def _due(self, record: Record, entries: list[Entry]) -> datetime | None:
-        wait, now = patience(record, self.settings), clock.now()
-        lanes = ([entry for entry in entries if entry.lane == lane] for lane in {entry.lane for entry in entries})
-        return min(filter(None, (plan.next_batch_at(lane, wait, now) for lane in lanes)), default=None)
+        return plan.next_batch_at(entries, patience(record, self.settings)) if entries else None
 
 
 @dataclass(frozen=True)

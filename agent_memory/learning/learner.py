@@ -17,7 +17,7 @@ from agent_memory.learning.asking import Meter
 from agent_memory.learning.batches import Batch, Stretch
 from agent_memory.learning.faults import Fault
 from agent_memory.learning.plan import Conversation, Group
-from agent_memory.learning.reconciling import reconcile
+from agent_memory.learning.reconciling import ran_dry, reconcile
 from agent_memory.learning.report import Failure, LearnReport
 from agent_memory.learning.storing import Stored
 from agent_memory.settings import LearningSettings
@@ -144,8 +144,11 @@ class Learner:
                 _check(record, reading.epoch)
             asked = prompt.extraction(batch, shown, procedures, reading.zone, self.settings.instructions)
             answer = asking.extract(self.model, asked, self.tally.meter)
-            self._strikes = 0
         verdict = reconcile(answer, batch, shown, reading.zone)
+        if answer.unfinished and not ran_dry(answer, verdict):
+            raise faults.cut_off()
+        if batch.citable:
+            self._strikes = 0
         summaries = {episode.conversation: episode.summary for episode in answer.episodes}
         concluded = [
             (reading.finished[said[0].id], episodes.episode(said, stretch.lines, summaries.get(number, "")))

@@ -8,7 +8,6 @@ from agent_memory.learning import faults
 from agent_memory.learning.answer import MOST_FACTS, Answer
 
 _DECODER = json.JSONDecoder(strict=False)
-_FACTS = re.compile(r'"facts"\s*:\s*\[\s*')
 _BETWEEN = re.compile(r"\s*,?\s*")
 _WORD = re.compile(r"[^\W\d]+|\d{1,3}(?=\d)|[^\w\s]")
 _TAIL = 120
@@ -19,9 +18,8 @@ def from_value(value: object) -> Answer:
         answer = Answer.model_validate(value)
     except ValueError:
         raise faults.malformed() from None
-    if len({fact.text for fact in answer.facts}) == MOST_FACTS:
-        raise faults.cut_off()  # The schema's limit stopped it, so there may be more.
-    return answer
+    # If the schema's limit stopped the model, it may have had more to say.
+    return answer.model_copy(update={"unfinished": len(answer.facts) == MOST_FACTS})
 
 
 def from_text(text: str) -> Answer:
@@ -34,29 +32,26 @@ def from_text(text: str) -> Answer:
 
 
 def from_cut_text(text: str) -> Answer:
-    """Read an answer that hit the limit on output. It counts only if the model had stated all of its facts.
-
-    A small model that has nothing more to say often goes round in circles, and asking again would only repeat that.
-    """
-    facts, closed = _whole_facts(text)
-    texts = [str(fact.get("text")) for fact in facts if isinstance(fact, dict)]
-    if len(set(texts)) < len(texts) or (closed and _circles(text)):
-        return from_value({"facts": facts})
-    raise faults.cut_off()
+    """Read the whole items of an answer that hit the limit on output."""
+    (facts, all_facts), (procedures, all_procedures) = _items(text, "facts"), _items(text, "procedures")
+    answer = from_value({"facts": facts, "procedures": procedures, "episodes": _items(text, "episodes")[0]})
+    # Quotations can stand in for a missing summary, but nothing can for a missing fact or procedure.
+    finished = all_facts and (all_procedures or _circles(text))
+    return answer if finished else answer.model_copy(update={"unfinished": True})
 
 
-def _whole_facts(text: str) -> tuple[list[Any], bool]:
-    """Return the facts that were written to their end, and whether their list was."""
-    facts: list[Any] = []
-    match = _FACTS.search(text)
+def _items(text: str, name: str) -> tuple[list[Any], bool]:
+    """Return the items of a list that were written to their end, and whether the list was."""
+    items: list[Any] = []
+    match = re.search(rf'(?<!\\)"{name}"\s*:\s*\[\s*', text)
     while match and not text.startswith("]", match.end()):
         try:
-            fact, end = _DECODER.raw_decode(text, match.end())
+            item, end = _DECODER.raw_decode(text, match.end())
         except (ValueError, RecursionError):
-            return facts, False
-        facts.append(fact)
+            return items, False
+        items.append(item)
         match = _BETWEEN.match(text, end)
-    return facts, match is not None
+    return items, match is not None
 
 
 def _circles(text: str) -> bool:

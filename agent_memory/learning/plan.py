@@ -80,11 +80,12 @@ def ready(entries: Sequence[Entry], gap: timedelta, wait: timedelta, now: dateti
     return due + groups((entry for entry in entries if entry.attempts and (entry.retry_at or now) <= now), gap)
 
 
-def next_batch_at(entries: Sequence[Entry], wait: timedelta, now: datetime) -> datetime | None:
-    """Return when `ready` will next have something, for entries that one model serves."""
-    times = [entry.retry_at or now for entry in entries if entry.attempts]
+def next_batch_at(entries: Sequence[Entry], wait: timedelta) -> datetime | None:
+    """Return when `ready` will next have something for one of the models that serve these entries."""
+    times = [entry.retry_at or EPOCH for entry in entries if entry.attempts]
     if fresh := [entry for entry in entries if not entry.attempts]:
-        times.append(quiet_at(fresh, timedelta(0) if spoken(fresh) >= BATCH_MESSAGES else wait))
+        most = max(spoken(entry for entry in fresh if entry.lane == lane) for lane in {entry.lane for entry in fresh})
+        times.append(quiet_at(fresh, timedelta(0) if most >= BATCH_MESSAGES else wait))
     return min(times, default=None)
 
 

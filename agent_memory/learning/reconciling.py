@@ -64,6 +64,16 @@ def reconcile(answer: Answer, batch: Batch, known: Mapping[str, Fact], zone: tzi
     return verdict
 
 
+def ran_dry(answer: Answer, verdict: Verdict) -> bool:
+    """Whether half of an answer or more was invented or said twice.
+
+    A small model with nothing more to say often goes on until it is cut off, and asking again would buy the same.
+    """
+    proposed = len(answer.facts) + len(answer.procedures)
+    kept = {change.fact.text for change in verdict.changes} | {procedure.name for procedure in verdict.procedures}
+    return proposed >= max(1, 2 * len(kept))
+
+
 def _cited(numbers: Sequence[int], batch: Batch) -> list[Line]:
     return sorted((batch.citable[n] for n in sorted(set(numbers)) if n in batch.citable), key=lambda line: line.at)
 
@@ -78,8 +88,8 @@ def _objection(text: str, same: Fact | None, evidence: Evidence) -> Reason | Non
     if not text or len(text) > _FACT_CHARACTERS or text.endswith(grounding.QUESTION_MARKS):
         return "unsupported"
     reason = grounding.objection(text, evidence)
-    if same and reason == "unsupported" and _restates(text, same) and grounding.echoes(same.text, evidence):
-        return None
+    if same and reason == "unsupported" and wording.claims(text) & wording.claims(same.text):
+        return None if _restates(text, same) and grounding.echoes(same.text, evidence) else reason
     return reason
 
 
@@ -157,14 +167,15 @@ def succeeding(new: Fact, old: Fact, *, ongoing: bool) -> Fact:
     """Return `new` as another version of `old`, with what the app set on that.
 
     Dates decide which is current, with one exception: of two statements about the present, the later one holds,
-    however far back it dates the change.
+    however far back it dates the change. A plan that is put off ends at once, not on its new date.
     """
     last = max(old.mentions, key=lambda mention: mention.said_at)
 
     def placed(mention: Mention) -> Mention:
         if mention.said_at < last.said_at:
             return replace(mention, at=min(mention.at, old.mentions[-1].at))
-        return replace(mention, at=max(mention.at, old.mentions[-1].at)) if ongoing else mention
+        at = min(mention.at, max(old.at, mention.said_at)) if _planned(old) else mention.at
+        return replace(mention, at=max(at, old.mentions[-1].at) if ongoing else at)
 
     mentions = tuple(map(placed, new.mentions))
     return replace(
@@ -179,11 +190,14 @@ def succeeding(new: Fact, old: Fact, *, ongoing: bool) -> Fact:
     )
 
 
+def _planned(fact: Fact) -> bool:
+    return fact.at > fact.mentions[0].said_at
+
+
 def repeated(old: Fact, again: Fact) -> Fact:
     """Return `old` with the sources of `again`, and with what only that one knows."""
     # Saying a plan again does not bring it forward.
-    planned = old.at > old.mentions[0].said_at
-    mentions = (replace(m, at=max(m.said_at, old.at) if planned else m.said_at) for m in again.mentions)
+    mentions = (replace(m, at=max(m.said_at, old.at) if _planned(old) else m.said_at) for m in again.mentions)
     return replace(
         old,
         mentions=(*old.mentions, *(m for m in mentions if not set(m.sources) <= set(old.sources))),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from agent_memory.recall.text import Span, sentences
 
@@ -26,17 +27,17 @@ _IN_ADDRESS = re.compile(r"://[^\s:/@]{0,100}:([^\s/]{1,200})@")
 _LONG_RUN = re.compile(r"[A-Za-z0-9+_=]{32,}")
 _DIGITS = re.compile(r"(?<!\d)\d(?:[ .-]?\d){12,24}(?!\d)")
 
-# These words always name a secret; the weaker ones do only beside something that looks like a code.
+# These words always name a secret; the others do only beside something that looks like a code.
 _PASSWORD = (
     r"(?:(?<![a-z])(?:pass ?(?:word|phrase|code)|passwd|pwd|(?-i:PIN)|pin (?:code|number)|cv[vc]|(?:seed|recovery) "
     r"phrase|(?:api|access|secret|private|licen[sc]e)[ _-]?key|(?:access|auth|api)[ _-]?token|client[ _-]secret|"
     r"contraseña|mot de passe|passwort|kennwort|senha|wachtwoord|lösenord|hasło|şifre\w{0,3}|парол[ья])"
     r"(?![a-z]| manager)|密码|密碼|密钥|パスワード|暗証番号|비밀번호|पासवर्ड|كلمة (?:المرور|السر)|סיסמה)"
 )
-_WEAKER = (
-    r"(?<![a-z])(?:pin|pw|key|token|secret|bearer|login|credentials|"
-    r"(?:security|door|alarm|gate|access|safe|recovery|backup) (?:code|combination)|card(?: number)?)(?![a-z])"
+_NUMBERED = (
+    r"\b(?:pin|(?:security|door|alarm|gate|access|safe|recovery|backup) (?:code|combination)|card(?: number)?)\b"
 )
+_WEAKER = r"(?<![a-z])(?:pw|key|token|secret|bearer|credentials)(?![a-z])"
 _IS = r"(?:\b(?:is|was|are|es|est|ist|lautet|é|è|är)\b(?: now\b)?:?|['’]s\b|[:=：]|\s[-—–]\s|是|为|為|は|[는은])"
 _CLAUSE = r"""(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|(?:(?![,;.!?](?:\s|$)|\s(?:and|but)\s)[^\n，。；、]){1,200})"""
 _NAMED = re.compile(_PASSWORD, re.IGNORECASE)
@@ -48,11 +49,12 @@ _STATED = [
         rf"(?<!\S)(?!(?:what|this|that|it|here|which|where)\b)(\S{{4,100}}) (?:is|as) (?:my|our|the|their|his|her) "
         rf"(?:[\w-]{{1,20}} ){{0,2}}{_PASSWORD}",
         rf"{_WEAKER}[\"']?(?:[^\n.,;!?]{{0,25}}?{_IS})?\s{{0,9}}[\"']?"
-        r"((?:\d[ -]?){3,24}\d(?![\w-])(?<!\b(?:19|20)\d\d)|(?=[^\s\d]{0,60}\d)(?=[^\sa-z]{0,60}[a-z])[!-~]{6,200})",
+        r"((?=[^\s\d]{0,60}\d)(?=[^\sa-z]{0,60}[a-z])[!#-&*+\--9=@-Z^_a-z~]{7,200})",
+        rf"{_NUMBERED}(?:[^\n.,;!?]{{0,25}}?{_IS})?\s{{0,9}}((?:\d[ -]?){{3,24}}\d)(?![\w-])",
     )
 ]
 _CODE = re.compile(r"[!#-&*-+\--9=@-Z^_a-z~]{4,}")
-_DATE = re.compile(r"(?:19|20)\d\d(?:-\d\d){0,2}|\d\d?(?:st|nd|rd|th)")
+_DATE_OR_VERSION = re.compile(r"(?:19|20)\d\d(?:-\d\d){0,2}|\d\d?(?:st|nd|rd|th)|v?\d\d?(?:\.\d\d?){1,3}")
 
 
 def find(text: str, after: str = "") -> list[Span]:
@@ -105,7 +107,7 @@ def _candidates(text: str) -> Iterator[Span]:
 
 def _looks_like_code(word: str) -> bool:
     word = word.rstrip(".!")
-    return bool(re.search(r"\d|\w[#$%&*!^]\w", word)) and not _DATE.fullmatch(word)
+    return bool(re.search(r"\d|\w[#$%&*!^]\w", word)) and not _DATE_OR_VERSION.fullmatch(word)
 
 
 def _looks_random(run: str) -> bool:
@@ -113,13 +115,10 @@ def _looks_random(run: str) -> bool:
 
 
 def _holds_card_number(run: str) -> bool:
-    """An expiry date or a security code often follows the number, so try it without its last groups too."""
-    digits = ""
-    for group in re.findall(r"\d+", run):
-        digits += group
-        if 13 <= len(digits) <= 19 and int(digits[0]) in range(2, 7) and _passes_luhn(digits):
-            return True
-    return False
+    """An expiry date or a security code often stands beside the number, so try each run of its groups."""
+    groups = re.findall(r"\d+", run)
+    numbers = (digits for start in range(len(groups)) for digits in accumulate(groups[start:]))
+    return any(13 <= len(digits) <= 19 and 2 <= int(digits[0]) <= 6 and _passes_luhn(digits) for digits in numbers)
 
 
 def _passes_luhn(digits: str) -> bool:

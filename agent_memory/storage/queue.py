@@ -55,7 +55,8 @@ class Queue:
         return sorted(Entry(*row) for row in self._db.execute(query))
 
     def has_learned(self) -> bool:
-        return self._db.scalar(select(_c.seq).where(self._mine, _c.learned == true()).limit(1)) is not None
+        latest = select(_c.seq).where(self._mine, _c.learned == true()).order_by(_c.seq.desc())
+        return self._db.scalar(latest.limit(1)) is not None
 
     def to_learn(self, ids: Sequence[str], lanes: Lanes) -> dict[str, Message]:
         """Return those of the messages that still wait to be learned from."""

@@ -63,6 +63,15 @@ def test_a_correction_holds_however_far_back_it_is_dated(alex, openai, order):
     assert texts(alex.facts()) == [INITECH]
 
 
+def test_a_move_waits_for_its_date_but_an_appointment_that_is_put_off_changes_at_once(alex, openai):
+    home, dentist = fact("The user lives in Denver."), fact("The user sees the dentist in 2150.", when="in 2150")
+    teach(alex, openai, said("I live in Denver. I see the dentist in 2150.", "2023-01-01"), home, dentist)
+    move = fact("The user lives in Boston.", when="in 2151", replaces=["Denver"])
+    later = fact("The user sees the dentist in 2151.", when="in 2151", replaces=["dentist"])
+    teach(alex, openai, said("Boston and the dentist are both in 2151."), move, later)
+    assert texts(alex.facts()) == [home["text"], later["text"]]
+
+
 def test_a_change_within_one_batch_is_a_history_too(alex, openai):
     messages = [said("I work at Acme.", "2022-01-10"), said("I joined Initech.")]
     report = teach(alex, openai, messages, fact(ACME), fact(INITECH, 2, id="N2", replaces=["N1"]))
@@ -142,6 +151,7 @@ def test_a_fact_retracted_while_the_model_writes_stays_retracted(alex, openai):
         ("I adopted Rex last week.", "last week", "2026-09-01", "2023-05-01"),
         ("I adopted Rex last week.", "last week", "2023-05-03", "2023-05-03"),
         ("I adopted Rex last week.", None, "2026-09-01", "2023-05-01"),
+        ("I adopted Rex. Rome is next week.", None, "2026-09-01", "2023-05-10"),
         ("I adopted Rex.", "last week", "2026-09-01", "2023-05-10"),
         ("I adopted Rex yesterday.", "yesterday", "31 February", "2023-05-09"),
         ("I adopted Rex la semana pasada.", "la semana pasada", "2023-05-02", "2023-05-02"),

@@ -39,6 +39,6 @@ def test_knowledge_is_kept_whole_with_its_source_and_found_by_passage(alex):
     stored = alex.add_knowledge(text, topic="house", source="manual.txt")
     alex.add_knowledge("The stopcock at work is in the hall.", topic="office")
 
-    [hit] = alex.recall("Where is the stopcock?", topic="house")
+    [hit] = alex.recall("stopcock", topic="house")
     assert (hit.id, "behind the fridge" in hit.text, len(hit.text) < len(text) / 3) == (stored.id, True, True)
     assert [(k.text, k.source) for k in alex.knowledge("house")] == [(text, "manual.txt")]

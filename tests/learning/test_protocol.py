@@ -88,10 +88,11 @@ def test_a_batch_that_is_too_much_for_the_model_is_split(alex, openai, too_much)
     "circling",
     [
         json.dumps({"facts": [DENVER] * 3})[:-30],
+        json.dumps({"facts": [DENVER, *(fact(f"The user owns {n} yachts.") for n in (2, 3, 4))]})[:-30],
         json.dumps({"facts": [DENVER], "procedures": [{"name": "and on " * 100}]})[:-10],
     ],
 )
-def test_a_model_that_goes_round_in_circles_is_not_paid_to_do_it_again(alex, openai, circling):
+def test_a_model_that_is_cut_off_while_it_repeats_or_invents_is_not_paid_to_do_so_again(alex, openai, circling):
     alex.add([said("I live in Denver."), said("It is cold.")])
     openai.answers = [Answer(circling, finish_reason="length")]
     report = alex.learn()
@@ -130,7 +131,7 @@ def test_models_that_answer_in_text_or_by_calling_a_tool_work_too(open_memory, m
 
 
 def test_text_that_no_database_stores_does_not_stop_learning(alex, openai):
-    teach(alex, openai, said("I live in Denver."), fact("The user lives in Denver \ud83d", topic="\x00" * 600))
+    teach(alex, openai, said("I live in Denver."), fact("The user lives in Denver \ud83d.", topic="\x00" * 600))
     assert len(alex.facts()) == 1
 
 

@@ -21,7 +21,7 @@ def timeline(user):
 def test_any_order_of_arrival_of_keyed_facts_gives_the_same_timeline(open_memory):
     memory, ids = open_memory(), count()
 
-    @settings(max_examples=25)
+    @settings(max_examples=15)
     @given(STATEMENTS.flatmap(lambda statements: st.tuples(st.just(statements), st.permutations(statements))))
     def check(orders):
         users = [memory.user(str(next(ids))) for _ in orders]

@@ -1,0 +1,65 @@
+import json
+
+import pytest
+
+from benchmarks import answers, learning_cost
+from benchmarks.chats import load_sets
+from tests.learning.script import answer, fact
+
+
+@pytest.fixture
+def locomo(tmp_path):
+    """A made-up chat in LoCoMo's format."""
+    talk = {}
+    for session in (1, 2):
+        turns = [f"In week {session} I planted bed {n} with beans, and then it rained for hours." for n in range(20)]
+        talk[f"session_{session}_date_time"] = f"1:56 pm on {session} May, 2023"
+        talk[f"session_{session}"] = [
+            {"speaker": ("Ann", "Bo")[n % 2], "dia_id": f"D{session}:{n}", "text": text} for n, text in enumerate(turns)
+        ]
+    talk["session_1"][0]["text"] = "My tortoise is called Mabel."
+    qa = [
+        {"question": "What is Ann's tortoise called?", "answer": "Mabel", "evidence": ["D1:0"], "category": 4},
+        {"question": "Which year was it?", "answer": 2023, "evidence": ["D1:0"], "category": 2},
+        {"question": "What is Bo's cat called?", "adversarial_answer": "Mabel", "evidence": ["D1:0"], "category": 5},
+    ]
+    observed = {"session_1_observation": {"Ann": [["Ann has a tortoise called Mabel.", "D1:0"]]}}
+    file = tmp_path / "locomo10.json"
+    file.write_text(json.dumps([{"sample_id": "one", "conversation": talk, "qa": qa, "observation": observed}]))
+    return file
+
+
+def test_one_command_marks_the_answers_of_all_three_methods(locomo, openai, monkeypatch, capsys, tmp_path):
+    def model(request):
+        system, user = (message["content"] for message in request["messages"])
+        if "response_format" in request:
+            return answer(fact("Ann has a tortoise called Mabel."))(request)
+        if system == answers.JUDGE:
+            return "Yes." if json.loads(user)["true"] == json.loads(user)["given"] else "NO"
+        return "Mabel" if "Mabel" in system and "tortoise" in user else "Unknown"
+
+    openai.default = model
+    monkeypatch.setenv("OPENAI_API_KEY", "test-key")
+    monkeypatch.setenv("OPENAI_BASE_URL", openai.url)
+    answers.main([str(locomo), "--embeddings", "fake", "-k", "2", "--out", str(tmp_path / "out.jsonl")])
+
+    printed = capsys.readouterr().out
+    assert "1 added" in printed
+    for method in ("agent-memory", "full history", "plain top-2"):
+        assert f"| {method} | all | 2 | 50.0% | 0.500 |" in printed
+    tokens = {
+        row["method"]: row["tokens"] for row in map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
+    }
+    assert tokens["plain top-2"] < tokens["full history"] / 10
+
+
+def test_without_a_key_the_command_says_how_to_set_one(locomo):
+    with pytest.raises(SystemExit, match="OPENAI_API_KEY"):
+        answers.main([str(locomo)])
+
+
+@pytest.mark.parametrize("mode", [learning_cost.in_bulk, learning_cost.in_chat])
+def test_learning_stays_within_its_budget_of_calls(locomo, mode):
+    figures = learning_cost.measure(load_sets(locomo)["locomo10"], mode)
+    assert (figures["exchanges"], figures["facts"], figures["episodes"]) == (20, 1, 2)
+    assert 0 < figures["calls"] <= 0.25
