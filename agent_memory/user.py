@@ -65,19 +65,21 @@ class User:
         session: str = "default",
         learn: "bool | BaseChatModel" = False,
         embed: bool = True,
+        reply_to: str | None = None,
         progress: Progress | None = None,
     ) -> Table[Message]:
         """Store messages word for word, and return those that were new. It never calls the language model.
 
         They wait for `learn()`, unless `learn` queues them for the background: True for this memory's model, or an
         agent's own model, which is used if the app gave the memory none. With `embed=False` it returns once the text
-        is on disk, and the background or the next search makes the vectors.
+        is on disk, and the background or the next search makes the vectors. With `reply_to`, a message's id,
+        nothing is stored if that message has been forgotten or erased meanwhile.
         """
         lane = (CHAT_LANE if learn else None) if isinstance(learn, bool) else self._models.lend(learn)
-        checked = to_messages(messages, session)
-        return Table(
-            adding.add(self._space, checked, lane, progress) if embed else adding.store(self._space, checked, lane)
-        )
+        checked, asked = to_messages(messages, session), limits.optional_label(reply_to, "reply_to")
+        if not embed:
+            return Table(adding.store(self._space, checked, lane, asked))
+        return Table(adding.add(self._space, checked, lane, asked, progress))
 
     def remember(
         self,

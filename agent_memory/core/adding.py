@@ -14,11 +14,17 @@ from agent_memory.storage.codec import batches
 from agent_memory.storage.record import Record
 
 
-def add(space: Space, messages: Sequence[Message], lane: str | None, progress: Progress | None = None) -> list[Message]:
+def add(
+    space: Space,
+    messages: Sequence[Message],
+    lane: str | None,
+    reply_to: str | None = None,
+    progress: Progress | None = None,
+) -> list[Message]:
     """Store all of the new messages or none, then embed them."""
     # The claim keeps other readers from embedding the same backlog.
     with space.claim(VECTORS, wait=1) if len(messages) > vectors.FEW else nullcontext():
-        new = store(space, messages, lane)
+        new = store(space, messages, lane, reply_to)
         with vectors.already_stored("The text was"):
             done = 0
             for batch in batches(new, vectors.BATCH):
@@ -29,8 +35,10 @@ def add(space: Space, messages: Sequence[Message], lane: str | None, progress: P
     return new
 
 
-def store(space: Space, messages: Sequence[Message], lane: str | None) -> list[Message]:
-    with space.transaction(create=bool(messages)) as record:
+def store(space: Space, messages: Sequence[Message], lane: str | None, reply_to: str | None) -> list[Message]:
+    with space.transaction(create=bool(messages) and reply_to is None) as record:
+        if reply_to is not None and not record.messages.get([reply_to]):
+            return []
         return append(record, messages, lane)
 
 

@@ -24,6 +24,8 @@ log = logging.getLogger("agent_memory")
 T = TypeVar("T", list[Hit], Context)
 
 NEAREST_NOTES = 100
+OUTAGE_SECONDS = 30
+"""How long a vector server that failed is left alone, so that not every search waits for its time-out."""
 
 
 @dataclass(frozen=True)
@@ -143,11 +145,14 @@ def _nearest(space: Space, record: Record, mirror: Mirror, asked: Question, quer
     if asked.topic is not None or asked.kinds is not None:
         # The collection's nearest could all be of other kinds, and its filters take many times as long as a scan.
         return mirror.nearest_of(query.vector, k, asked.kinds, asked.topic)
-    try:
-        found, held = space.collection(record).search(query.vector, k)
-    except StorageError:
-        log.warning("The vector collection failed, so this search used the record's own vectors.")
-        found, held = [], set()
+    store, found, held = space.store, list[str](), set[str]()
+    if time.monotonic() >= store.collections_down_until:
+        try:
+            found, held = space.collection(record).search(query.vector, k)
+        except StorageError:
+            log.warning("The vector collection failed, so searches use the record's own vectors for now.")
+            if not store.vector_stores.disposable:
+                store.collections_down_until = time.monotonic() + OUTAGE_SECONDS
     nearest, behind = mirror.nearest(query.vector, k, found, held)
     if behind:
         record.scheduled[INDEX] = clock.now() + SHORTLY

@@ -44,6 +44,7 @@ class Store:
         self.vector_stores = _vector_stores(path, settings)
         self.backend = _backend(path, settings)
         self.closed = False
+        self.collections_down_until = 0.0
         self.on_use: Callable[[str, dict[str, datetime]], None] = lambda key, scheduled: None
         """Told of each finished transaction, and of the jobs that it scheduled."""
         self.mirrors: Pool[Mirror] = Pool(OPEN_USERS, lambda _: None, lambda m: 1 + m.size / PASSAGES_PER_SLOT)

@@ -138,3 +138,10 @@ def test_a_maximum_age_removes_old_messages_and_the_facts_from_them(open_memory)
     alex = open_memory(max_age=timedelta(days=365)).user("alex")
     assert set(texts(alex.recall("lodger"))) == {"I have a cat", "Was born in Quito"}
     assert texts(alex.facts()) == ["Was born in Quito"]
+
+
+def test_a_reply_to_an_erased_message_is_not_stored(memory, alex):
+    (asked,) = alex.add("A question")
+    assert len(alex.add({"role": "assistant", "content": "One"}, reply_to=asked.id)) == 1
+    alex.erase()
+    assert alex.add({"role": "assistant", "content": "Two"}, reply_to=asked.id) == memory.users() == []
