@@ -62,12 +62,14 @@ class Audit:
 
 
 class Load:
-    def __init__(self, workers: Sequence[Worker], token: str, *, users: int, clients: int) -> None:
+    """Each client sends its next call `pause` seconds after the last was answered."""
+
+    def __init__(self, workers: Sequence[Worker], token: str, *, users: int, clients: int, pause: float = 0) -> None:
         ids = [_NAMES[number % len(_NAMES)].format(number // len(_NAMES)) for number in range(users)]
         self.people = [Person(number, id, user_token(token, id)) for number, id in enumerate(ids)]
         self.calls: list[Call] = []
         self.seconds: dict[str, float] = {}
-        self._workers, self._clients = workers, clients
+        self._workers, self._clients, self._pause = workers, clients, pause
         self._phase, self._stopping, self._serial = "starting", threading.Event(), itertools.count()
         self._crossed: list[int] = []
 
@@ -116,8 +118,7 @@ class Load:
             except Failed as failure:
                 status = failure.status
             self.calls.append(Call(phase, route, time.perf_counter() - started, status))
-            if status != 200:
-                time.sleep(0.05)
+            time.sleep(self._pause if status == 200 else max(self._pause, 0.05))
         for connection in connections:
             connection.close()
 

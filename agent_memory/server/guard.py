@@ -31,6 +31,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+_LASTING = {"Cache-Control": "max-age=31536000, immutable"}  # An asset's name has a hash of its content.
 
 
 class Guard:
@@ -49,7 +50,8 @@ class Guard:
             nonlocal started
             if message["type"] == "http.response.start":
                 started = True
-                MutableHeaders(scope=message).update(_HEADERS)
+                lasting = message["status"] in (200, 304) and _route(scope).startswith("/assets/")
+                MutableHeaders(scope=message).update(_HEADERS | _LASTING if lasting else _HEADERS)
             await send(message)
 
         try:
@@ -71,7 +73,7 @@ class Guard:
         # A page whose own name has been pointed at this machine is of the same origin, and only its Host shows it.
         if re.sub(r":\d+$", "", host).strip("[]") not in self._hosts:
             raise Refusal(400, "wrong_host", "This server does not answer to that Host. See --allow-host.")
-        if scope["path"].removeprefix(scope.get("root_path", "")).startswith("/api/"):
+        if _route(scope).startswith("/api/"):
             _check_origin(headers, host)
             scope[ACCESS] = self._access(headers)
             _check_query(scope["query_string"])
@@ -88,6 +90,11 @@ class Guard:
         if access.expired:
             raise Refusal(401, "unauthorized", "That token has expired.")
         return access
+
+
+def _route(scope: Scope) -> str:
+    path: str = scope["path"]
+    return path.removeprefix(scope.get("root_path", ""))
 
 
 def _check_origin(headers: Headers, host: str) -> None:

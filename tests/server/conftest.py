@@ -4,16 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from agent_memory.server import create_app
-from tests.server.helpers import TOKEN, Running
-
-_QUIET = (
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-)
+from tests.server.helpers import QUIET_BROWSER, TOKEN, Running
 
 
 @pytest.fixture(scope="session")
@@ -51,7 +42,10 @@ def browser():
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=_QUIET) as launched:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER) as launched,
+    ):
         yield launched
 
 

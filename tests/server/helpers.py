@@ -7,6 +7,14 @@ import httpx
 from agent_memory.server.running import Server, address, listen
 
 TOKEN = "the-main-token-of-these-tests"
+QUIET_BROWSER = (
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+)
 AWKWARD = [".", "..", "a/b", "a%2Fb", "a//b/", "a+b", "a b", "a&user=b#c?", "É", "é", "e\u0301", "😀", "a\nb"]
 
 

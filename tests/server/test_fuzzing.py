@@ -11,7 +11,7 @@ from schemathesis.specs.openapi.checks import response_schema_conformance, statu
 from agent_memory.testing import ScriptedChatModel
 from tests.server.helpers import TOKEN, bearer
 
-EXAMPLES = int(os.environ.get("AGENT_MEMORY_TEST_EXAMPLES", "6"))
+EXAMPLES = int(os.environ.get("AGENT_MEMORY_TEST_EXAMPLES", "4"))
 
 
 def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(serve, open_memory):

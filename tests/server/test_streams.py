@@ -1,5 +1,6 @@
 """Chat, and the stream of events."""
 
+import asyncio
 import threading
 
 import pytest
@@ -55,6 +56,26 @@ def test_a_piece_arrives_before_the_model_has_finished(serve, open_memory):
         assert next(stream) == ("piece", "First")
         seen.set()
         assert list(stream)[-1][1]["text"] == "First in time"
+
+
+def test_a_client_that_hangs_up_stops_the_model_and_leaves_the_message_unanswered(serve, open_memory, caplog):
+    stopped = threading.Event()
+
+    class Endless(ScriptedChatModel):
+        async def _astream(self, *arguments, **options):
+            try:
+                yield ChatGenerationChunk(message=AIMessageChunk("First"))
+                await asyncio.Event().wait()
+            finally:
+                stopped.set()
+
+    memory = open_memory(llm=Endless())
+    api = serve(memory)
+    with api.http.stream("POST", "/api/chat/stream", json={"text": "Hi"}, **ALEX) as response:
+        assert next(events(response.iter_lines())) == ("piece", "First")
+    assert stopped.wait(30)
+    api.stop()
+    assert (texts(memory.user("alex").messages()), caplog.text) == (["Hi"], "")
 
 
 @pytest.mark.parametrize("route", ["chat", "chat/stream"])

@@ -10,6 +10,8 @@ const RECONNECT_MS = 1500;
 // A search is itself logged as a retrieval, so running it again is left to the viewer.
 const KEPT = ["search", "reply"];
 
+const pause = (milliseconds: number) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
 /** Return a function that refreshes some queries. Calls during a refresh become one more refresh after it. */
 function refresher(client: QueryClient, user: string, stale: (path: string) => boolean) {
   const filters = {
@@ -24,9 +26,12 @@ function refresher(client: QueryClient, user: string, stale: (path: string) => b
     running = true;
     while (wanted) {
       wanted = false;
-      // A first read that is under way may have begun before the change.
-      await client.cancelQueries(filters);
+      // A read that is under way may have begun before the change, so it is shown first, and then made again.
+      await client.refetchQueries({ ...filters, fetchStatus: "fetching" }, { cancelRefetch: false });
+      const started = performance.now();
       await client.invalidateQueries(filters);
+      // Reads hold the user's lock, so a watcher of a large, busy memory leaves it free half of the time.
+      await pause(Math.min(performance.now() - started, RECONNECT_MS));
     }
     running = false;
   };
@@ -46,7 +51,7 @@ async function follow(client: QueryClient, user: string, signal: AbortSignal, re
       if (error instanceof ApiError && error.status >= 400 && error.status < 500) return report("refused");
       if (!signal.aborted) report("offline");
     }
-    await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
+    await pause(RECONNECT_MS);
   }
 }
 

@@ -125,6 +125,7 @@ export interface Hit {
   text: string;
   score: number;
   at: string;
+  sources: string[];
   signals: Record<string, number>;
   role: string | null;
   pinned: boolean;

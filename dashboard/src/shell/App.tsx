@@ -37,7 +37,15 @@ function SignIn({ refusal }: { refusal?: string }) {
       </p>
       <Failure error={refusal ? new Error(refusal) : null} />
       <form className="inline" action={(form) => signIn(String(form.get("token")).trim())}>
-        <input name="token" type="password" aria-label="Token" autoComplete="off" required autoFocus />
+        <input
+          name="token"
+          type="password"
+          aria-label="Token"
+          placeholder="Token"
+          autoComplete="off"
+          required
+          autoFocus
+        />
         <button className="primary">Open</button>
       </form>
     </Gate>

@@ -7,6 +7,7 @@ import { useRead, useViewing } from "../api/queries";
 import { setToken } from "../api/token";
 import { Dialog } from "../components/Dialog";
 import { Detail } from "../detail/Detail";
+import icon from "../icon.svg";
 import { href, useRoute } from "../route";
 import { VIEWS } from "../views";
 import { Chat } from "./Chat";
@@ -23,7 +24,7 @@ const CONNECTION: Record<Connection, { label: string; warning?: string }> = {
 export function Brand() {
   return (
     <div className="brand">
-      <img src="icon.svg" alt="" width={22} height={22} />
+      <img src={icon} alt="" width={22} height={22} />
       <span>agent-memory</span>
     </div>
   );

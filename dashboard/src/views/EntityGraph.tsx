@@ -1,5 +1,5 @@
 import { Waypoints, X } from "lucide-react";
-import { useMemo } from "react";
+import { useMemo, useState } from "react";
 import { useRead } from "../api/queries";
 import type { Entity, Graph } from "../api/types";
 import { Card, Time } from "../components/parts";
@@ -76,6 +76,11 @@ const spoken = (predicate: string) => predicate.replaceAll("_", " ");
 function Drawing({ graph }: { graph: Graph }) {
   const route = useRoute();
   const { nodes, edges, width, viewBox } = useMemo(() => layOut(graph), [graph]);
+  const [pointed, setPointed] = useState<string>();
+  const touching = edges.filter(({ source, target }) => [source, target].some((end) => end.entity.name === pointed));
+  const lit = touching.length ? touching : edges;
+  const faded = (name: string) =>
+    lit !== edges && !lit.some(({ source, target }) => source.entity.name === name || target.entity.name === name);
   const typeOf = (entity: Entity) => (entity.name === USER ? null : entity.type);
   const typed = graph.entities.flatMap((entity) => typeOf(entity) || []);
   const count = (type: string) => typed.filter((other) => other === type).length;
@@ -90,12 +95,16 @@ function Drawing({ graph }: { graph: Graph }) {
             <path d="M0 0 8 4 0 8z" />
           </marker>
           {edges.map((edge, place) => (
-            <Line key={place} edge={edge} labelled={edges.length <= LABELLED_EDGES} />
+            <Line key={place} edge={edge} faded={!lit.includes(edge)} labelled={lit.length <= LABELLED_EDGES} />
           ))}
           {nodes.map(({ entity, radius, x, y }) => (
             <a
               key={entity.name}
-              className={`node ${colour(entity)}`}
+              className={`node ${colour(entity)} ${faded(entity.name) ? "faded" : ""}`}
+              onPointerEnter={() => setPointed(entity.name)}
+              onPointerLeave={() => setPointed(undefined)}
+              onFocus={() => setPointed(entity.name)}
+              onBlur={() => setPointed(undefined)}
               href={href({ ...route, entity: entity.name })}
               aria-label={entity.name}
               aria-current={entity.name === route.entity}
@@ -121,17 +130,23 @@ function Drawing({ graph }: { graph: Graph }) {
   );
 }
 
-function Line({ edge: { source, target, predicates }, labelled }: { edge: Edge; labelled: boolean }) {
+interface LineProps {
+  edge: Edge;
+  faded: boolean;
+  labelled: boolean;
+}
+
+function Line({ edge: { source, target, predicates }, faded, labelled }: LineProps) {
   const [across, down] = [target.x - source.x, target.y - source.y];
   const reach = 1 - (target.radius + 3) / Math.hypot(across, down);
   const [x, y] = [source.x + across / 2, source.y + down / 2];
   const upright = (Math.atan(down / across) * 180) / Math.PI;
   const label = predicates.map(spoken).join(", ");
   return (
-    <g className="edge">
+    <g className={`edge ${faded ? "faded" : ""}`}>
       <title>{label}</title>
       <path d={`M${source.x} ${source.y}l${across * reach} ${down * reach}`} markerEnd="url(#arrow)" />
-      {labelled && (
+      {labelled && !faded && (
         <text transform={`translate(${x} ${y}) rotate(${upright})`} y={-5}>
           {shorten(label, 20)}
         </text>

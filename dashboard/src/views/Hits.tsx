@@ -3,7 +3,7 @@ import { STANDING } from "../components/Facts";
 import { MemoryLink, Tag, Time } from "../components/parts";
 import { day } from "../format";
 
-/** `shown` holds the ids of the hits that made it into the context. */
+/** `shown` holds the ids and sources of what is in the context, where a fact and its message stand for each other. */
 export function Hits({ hits, shown }: { hits: Hit[]; shown: Set<string> }) {
   const strongest = Math.max(1, ...hits.flatMap((hit) => Object.values(hit.signals).map(Math.abs)));
   return (
@@ -20,7 +20,7 @@ export function Hits({ hits, shown }: { hits: Hit[]; shown: Set<string> }) {
               {hit.pinned && <Tag>pinned</Tag>}
               {hit.standing && <Tag title={STANDING}>standing</Tag>}
               {hit.outdated_at && <Tag tone="warn">outdated {day(hit.outdated_at)}</Tag>}
-              {!shown.has(hit.id) && <Tag tone="warn">not in the context</Tag>}
+              {![hit.id, ...hit.sources].some((id) => shown.has(id)) && <Tag tone="warn">not in the context</Tag>}
               <Time at={hit.at} to="day" />
             </span>
             <dl className="signals" aria-label="Signals">

@@ -75,6 +75,7 @@ export function Recall() {
           </button>
         </div>
       )}
+      {result.isLoading && <p className="muted slow">A user’s first search loads their memory, so it takes longer.</p>}
       {asked ? (
         <Loaded query={result}>{(found) => <Results {...found} />}</Loaded>
       ) : (
@@ -90,7 +91,7 @@ export function Recall() {
 
 function Results({ hits, context, budget }: Result) {
   const ranked = new Set(hits.map((hit) => hit.id));
-  const shown = new Set(context.hits.map((hit) => hit.id));
+  const shown = new Set(context.hits.flatMap((hit) => [hit.id, ...hit.sources]));
   const extra = context.hits.filter((hit) => !ranked.has(hit.id));
   return (
     <div className="columns">
