@@ -58,7 +58,7 @@ def ways(memory: Memory, model: ScriptedChatModel, *, checkpointed: bool) -> dic
 
 
 def measure(memory: Memory, turns: int, *, checkpointed: bool) -> dict[str, float]:
-    """Return the median milliseconds of a turn, each way."""
+    """Return the mean milliseconds of a turn, each way: a median would hide embedding that is put off."""
     model = ScriptedChatModel([lambda prompt: answer(prompt[-1].text)])
     runs, chance = ways(memory, model, checkpointed=checkpointed), random.Random(checkpointed)
     times: dict[str, list[float]] = {name: [] for name in runs}
@@ -71,7 +71,7 @@ def measure(memory: Memory, turns: int, *, checkpointed: bool) -> dict[str, floa
             times[name].append(1000 * (time.perf_counter() - started))
             if len(model.calls) != 1:
                 sys.exit(f"A turn ({name}) made {len(model.calls)} model calls.")
-    return {name: statistics.median(taken[WARM_UP:]) for name, taken in times.items()}
+    return {name: statistics.fmean(taken[WARM_UP:]) for name, taken in times.items()}
 
 
 def main() -> None:

@@ -15,9 +15,10 @@ from agent_memory.errors import AgentMemoryError, ConfigurationError
 from agent_memory.integrations import run, turns
 from agent_memory.integrations.recorder import Recorder
 from agent_memory.memory import Memory
+from agent_memory.records import Message
 from agent_memory.user import User
 
-_OPEN_TURNS = 4096
+_OPEN_TURNS = 1024
 
 
 class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
@@ -39,8 +40,8 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         self.memory, self.learn = memory, learn
         self.max_tokens = limits.count(budget, "max_tokens", limits.CONTEXT_TOKENS, least=0)
         self.k = limits.count(settings.k if k is None else k, "k", limits.K)
-        # Each turn under way, with its learner: `after_agent` is not told the model, which cannot go into the state.
-        self._open: dict[tuple[str, str | None], BaseChatModel | bool] = {}
+        # Each open turn's learner and question: `after_agent` is not told the model, which cannot go into the state.
+        self._open: dict[tuple[str, str | None], tuple[BaseChatModel | bool, Message | None]] = {}
         self._lock = threading.Lock()
 
     def wrap_model_call(
@@ -57,9 +58,10 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         """Record the answer as it stands after other middleware has checked or redacted it."""
         user = self.memory.user(run.user_id())
         recorder = Recorder(user, run.session(), state["messages"])
+        turn = user.id, recorder.turn_id
         with self._lock:
-            learner = self._open.pop((user.id, recorder.turn_id), False)
-        recorder.after_run(learner)
+            learner, question = self._open.pop(turn, (False, None))
+        recorder.after_run(learner, question)
 
     async def aafter_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
         await asyncio.to_thread(self.after_agent, state, runtime)
@@ -81,9 +83,10 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     def _record(self, user: User, recorder: Recorder, model: BaseChatModel) -> None:
         learner = run.settled(model) if self.learn else False
         turn = user.id, recorder.turn_id
-        recorder.before_model(learner, seen=turn in self._open)
+        _, known = self._open.get(turn, (False, None))
+        question = recorder.before_model(learner, known)
         with self._lock:
-            self._open[turn] = learner
+            self._open[turn] = learner, question
             if len(self._open) > _OPEN_TURNS:  # Runs that fail never reach `after_agent`.
                 del self._open[next(iter(self._open))]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from langchain_core.messages import BaseMessage
@@ -20,17 +21,21 @@ _LONGEST_TAIL = 10_000
 
 
 class Recorder:
-    """Made for one look at the state. `tail` is the end of the session; `question` is what the run is answering."""
+    """Made for one look at an agent's state."""
 
     def __init__(self, user: User, session: str, state: Sequence[BaseMessage]) -> None:
         self._user, self._session = user, session
         self._previous, self._turn = turns.last_turns(state)
-        length = min(len(state), _USUAL_TAIL) + _SLACK
-        self.tail: list[Message] = user.messages(session, limit=length)
-        if self._turn.steps and len(self.tail) == length and not any(m.role == "user" for m in self.tail):
-            self.tail = user.messages(session, limit=_LONGEST_TAIL)
+        self._length = min(len(state), _USUAL_TAIL) + _SLACK
         self._asked = [turns.question(message, session) for message in self._turn.asked]
-        self.question = self._stored_question()
+
+    @cached_property
+    def tail(self) -> list[Message]:
+        """The end of the session, as it was before this look."""
+        tail = self._user.messages(self._session, limit=self._length)
+        if self._turn.steps and len(tail) == self._length and not any(message.role == "user" for message in tail):
+            return self._user.messages(self._session, limit=_LONGEST_TAIL)
+        return tail
 
     @property
     def query(self) -> str:
@@ -44,31 +49,35 @@ class Recorder:
         asked = self._asked[-1] if self._asked else self.question
         return asked.id if asked else None
 
-    def before_model(self, learn: "bool | BaseChatModel", *, seen: bool) -> None:
-        """Store what is new. `seen` says that the turn was stored before, so if it is missing, it was removed."""
-        if self._turn.steps and (self.question or seen):
-            self._follow(learn, finished=False)
-            return
+    def before_model(self, learn: "bool | BaseChatModel", known: Message | None) -> Message | None:
+        """Store what is new, and return the stored question. `known` is what this returned earlier in the turn."""
+        if self._turn.steps and (question := known or self.question):
+            self._answer(question, learn, finished=False)
+            return question
         new = self._left_over()
         # Timed now, so that they sort after what was left over.
         asked = [turns.question(message, self._session) for message in self._turn.asked]
         new += [message for message in asked if not turns.stored_as(message, self.tail)]
-        # An app may send steps of its own after the question, such as a lookup that it has made.
-        self._add([*new, *(turns.answers(self._turn.steps, asked[-1], finished=False) if asked else ())], learn)
+        if asked:
+            # An app may send steps of its own after the question, such as a lookup that it has made.
+            new += turns.answers(self._turn.steps, asked[-1], finished=False)
+        self._user.add(turns.missing(new, self.tail), learn=learn, embed=False)
+        return self.question or next(reversed(asked), None)
 
-    def after_run(self, learn: "bool | BaseChatModel") -> None:
-        self._follow(learn, finished=True)
+    def after_run(self, learn: "bool | BaseChatModel", known: Message | None) -> None:
+        if question := known or self.question:
+            self._answer(question, learn, finished=True)
 
-    def _follow(self, learn: "bool | BaseChatModel", *, finished: bool) -> None:
-        """Store the new steps. If the question was forgotten or erased meanwhile, they do not bring it back."""
-        if self.question:
-            self._add(turns.answers(self._turn.steps, self.question, finished=finished), learn)
+    def _answer(self, question: Message, learn: "bool | BaseChatModel", *, finished: bool) -> None:
+        """Store the turn's steps. If the question was forgotten or erased meanwhile, they do not bring it back."""
+        steps = turns.answers(self._turn.steps, question, finished=finished)
+        if len(steps) > 1:  # A lone answer is not worth a read: `add` skips it if it is stored.
+            steps = turns.missing(steps, self.tail)
+        self._user.add(steps, learn=learn, embed=False, reply_to=question.id)
 
-    def _add(self, messages: Sequence[Message], learn: "bool | BaseChatModel") -> None:
-        if new := turns.missing(messages, self.tail):
-            self._user.add(new, learn=learn, embed=False)
-
-    def _stored_question(self) -> Message | None:
+    @cached_property
+    def question(self) -> Message | None:
+        """The stored message that the run is answering."""
         if not self._asked:
             return next(iter(turns.unanswered(self.tail)), None) if self._turn.steps else None
         asked = self._asked[-1]
