@@ -116,3 +116,5 @@ class Answer(_Part):
     episodes: tuple[ProposedEpisode, ...] = ()
     unfinished: bool = False
     """Whether a limit stopped the model before it had listed everything."""
+    looping: bool = False
+    """Whether it was going round in circles by then."""

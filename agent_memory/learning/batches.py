@@ -54,7 +54,10 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Batch:
+    """An earlier answer has dealt with the `settled` lines, so they are now only context."""
+
     stretches: tuple[Stretch, ...]
+    settled: frozenset[Line] = frozenset()
 
     @cached_property
     def lines(self) -> list[Line]:
@@ -63,7 +66,7 @@ class Batch:
     @cached_property
     def citable(self) -> dict[int, Line]:
         """The users' lines, by the number that the model cites."""
-        return dict(enumerate((line for line in self.lines if line.role == "user"), 1))
+        return dict(enumerate((line for line in self.lines if line.role == "user" and line not in self.settled), 1))
 
     def cut(self, place: int) -> tuple["Batch", "Batch"]:
         """Return the first `place` lines, and the rest."""
@@ -75,7 +78,7 @@ class Batch:
         if place:
             head, rest[0] = rest[0].cut(place)
             first.append(head)
-        return Batch(tuple(first)), Batch(tuple(rest))
+        return Batch(tuple(first), self.settled), Batch(tuple(rest), self.settled)
 
     def halves(self) -> tuple["Batch", ...]:
         """Return two batches that each ask less of the model, or none if that cannot be done."""
@@ -88,7 +91,7 @@ class Batch:
             Stretch(tuple(part for old in s.lines for part in (parts if old is line else [old])), s.before)
             for s in self.stretches
         )
-        return Batch(tuple(stretches)).halves()
+        return Batch(tuple(stretches), self.settled).halves()
 
     def fitted(self) -> Iterator["Batch"]:
         """Yield the batch in as many calls as its length needs."""

@@ -10,6 +10,7 @@ from agent_memory.learning.wording import claims
 from agent_memory.recall.dates import Period, periods
 from agent_memory.recall.text import fold, sentences
 
+_SAID_ON = "(said on"
 _YEARS = range(1900, 2200)
 _ISO = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d))?)?(?!\d)")
 _RELATIVE = re.compile(r"\b(?:yesterday|today|tonight|tomorrow|ago|last|next|this)\b", re.IGNORECASE)
@@ -44,8 +45,9 @@ def start(fact: ProposedFact, cited: Sequence[Line], zone: tzinfo) -> datetime |
 def anchored(text: str, said_at: datetime, zone: tzinfo) -> str:
     """Add the day on which "last week" was said to a statement that would mislead without it."""
     today = said_at.astimezone(zone).date()
-    if _RELATIVE.search(text) and periods(text, today) != periods(text, today + timedelta(days=400)):
-        return f"{text} (said on {today})"
+    relative = _RELATIVE.search(text) and _SAID_ON not in text
+    if relative and periods(text, today) != periods(text, today + timedelta(days=400)):
+        return f"{text} {_SAID_ON} {today})"
     return text
 
 

@@ -17,9 +17,10 @@ from agent_memory.learning.asking import Meter
 from agent_memory.learning.batches import Batch, Stretch
 from agent_memory.learning.faults import Fault
 from agent_memory.learning.plan import Conversation, Group
-from agent_memory.learning.reconciling import ran_dry, reconcile
+from agent_memory.learning.reconciling import Verdict, ran_dry, reconcile
 from agent_memory.learning.report import Failure, LearnReport
 from agent_memory.learning.storing import Stored
+from agent_memory.records import Episode, Fact
 from agent_memory.settings import LearningSettings
 from agent_memory.storage.queue import Entry, Lanes, Queue
 from agent_memory.storage.record import Record
@@ -134,19 +135,19 @@ class Learner:
                     unseen = []
 
     def _learn_batch(self, batch: Batch, done: list[str], reading: _Reading) -> None:
-        answer, shown = Answer(facts=()), {}
-        if batch.citable:
-            try:
-                shown, procedures = known.facts(self.space, batch), known.procedures(self.space, batch)
-            except EmbeddingError as error:
-                raise faults.no_embedder() from error
-            with self.space.transaction() as record:
-                _check(record, reading.epoch)
-            asked = prompt.extraction(batch, shown, procedures, reading.zone, self.settings.instructions)
-            answer = asking.extract(self.model, asked, self.tally.meter)
-        verdict = reconcile(answer, batch, shown, reading.zone)
-        if answer.unfinished and not ran_dry(answer, verdict):
-            raise faults.cut_off()
+        """Go on asking about the lines that are left, for as long as answers are cut off but get somewhere."""
+        while True:
+            answer, shown = self._ask(batch, reading) if batch.citable else (Answer(facts=()), {})
+            verdict = reconcile(answer, batch, shown, reading.zone)
+            if not answer.unfinished or ran_dry(answer, verdict, shown):
+                break
+            # The model may have had more to say about the line that it had reached.
+            if not (settled := set(verdict.cited) - set(verdict.cited[-1:])):
+                raise faults.cut_off()
+            self._commit(verdict, [], [], reading)
+            batch = Batch(batch.stretches, batch.settled | settled)
+        if answer.unfinished:
+            log.warning("The model was cut off while it repeated or invented; it may be too small to learn well.")
         if batch.citable:
             self._strikes = 0
         summaries = {episode.conversation: episode.summary for episode in answer.episodes}
@@ -155,6 +156,26 @@ class Learner:
             for number, stretch in enumerate(batch.stretches, 1)
             if (said := stretch.concludes) and batch.citable
         ]
+        self._commit(verdict, done, concluded, reading)
+
+    def _ask(self, batch: Batch, reading: _Reading) -> tuple[Answer, dict[str, Fact]]:
+        """Return the model's answer, and the known facts that it was shown."""
+        try:
+            shown, procedures = known.facts(self.space, batch), known.procedures(self.space, batch)
+        except EmbeddingError as error:
+            raise faults.no_embedder() from error
+        with self.space.transaction() as record:
+            _check(record, reading.epoch)
+        asked = prompt.extraction(batch, shown, procedures, reading.zone, self.settings.instructions)
+        answer = asking.extract(self.model, asked, self.tally.meter)
+        if answer.looping and not answer.facts:
+            # Any model can fall into a loop once. One that does so twice has nothing to say of these messages.
+            answer = asking.extract(self.model, asked, self.tally.meter)
+        return answer, shown
+
+    def _commit(
+        self, verdict: Verdict, done: list[str], concluded: list[tuple[list[str], Episode | None]], reading: _Reading
+    ) -> None:
         with self.space.transaction() as record:
             _check(record, reading.epoch)
             queue = Queue(record)

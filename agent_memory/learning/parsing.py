@@ -19,7 +19,7 @@ def from_value(value: object) -> Answer:
     except ValueError:
         raise faults.malformed() from None
     # If the schema's limit stopped the model, it may have had more to say.
-    return answer.model_copy(update={"unfinished": len(answer.facts) == MOST_FACTS})
+    return answer.model_copy(update={"unfinished": len(answer.facts) == MOST_FACTS, "looping": False})
 
 
 def from_text(text: str) -> Answer:
@@ -37,7 +37,7 @@ def from_cut_text(text: str) -> Answer:
     answer = from_value({"facts": facts, "procedures": procedures, "episodes": _items(text, "episodes")[0]})
     # Quotations can stand in for a missing summary, but nothing can for a missing fact or procedure.
     finished = all_facts and (all_procedures or _circles(text))
-    return answer if finished else answer.model_copy(update={"unfinished": True})
+    return answer if finished else answer.model_copy(update={"unfinished": True, "looping": _circles(text)})
 
 
 def _items(text: str, name: str) -> tuple[list[Any], bool]:

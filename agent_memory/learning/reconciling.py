@@ -38,6 +38,8 @@ class Verdict:
     changes: list[Change] = field(default_factory=list)
     procedures: list[Procedure] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
+    cited: list[Line] = field(default_factory=list)
+    """The lines behind the changes, in the order in which the model took them up."""
 
 
 def reconcile(answer: Answer, batch: Batch, known: Mapping[str, Fact], zone: tzinfo) -> Verdict:
@@ -53,6 +55,7 @@ def reconcile(answer: Answer, batch: Batch, known: Mapping[str, Fact], zone: tzi
             continue
         change = _change(proposed, _fact(proposed, cited, evidence, zone), same, labelled, evidence)
         verdict.changes.append(change)
+        verdict.cited += cited
         labelled.setdefault(proposed.id.upper() or change.fact.id, change.fact)
     for explained in dict.fromkeys(answer.procedures):
         cited = _cited(explained.sources, batch)
@@ -64,14 +67,14 @@ def reconcile(answer: Answer, batch: Batch, known: Mapping[str, Fact], zone: tzi
     return verdict
 
 
-def ran_dry(answer: Answer, verdict: Verdict) -> bool:
-    """Whether half of an answer or more was invented or said twice.
+def ran_dry(answer: Answer, verdict: Verdict, known: Mapping[str, Fact]) -> bool:
+    """Whether half of an answer or more was invented, or said before.
 
     A small model with nothing more to say often goes on until it is cut off, and asking again would buy the same.
     """
-    proposed = len(answer.facts) + len(answer.procedures)
     kept = {change.fact.text for change in verdict.changes} | {procedure.name for procedure in verdict.procedures}
-    return proposed >= max(1, 2 * len(kept))
+    proposed = len(answer.facts) + len(answer.procedures) + answer.looping
+    return proposed >= max(1, 2 * len(kept - {fact.text for fact in known.values()}))
 
 
 def _cited(numbers: Sequence[int], batch: Batch) -> list[Line]:

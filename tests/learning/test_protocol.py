@@ -100,6 +100,23 @@ def test_a_model_that_is_cut_off_while_it_repeats_or_invents_is_not_paid_to_do_s
     assert report.output_tokens == len(circling) // 4 + 1
 
 
+def test_after_a_cut_off_answer_the_model_is_asked_only_for_what_it_had_not_reached(alex, openai):
+    oboe, tea = fact("The user plays the oboe.", 2), fact("The user drinks tea.", 3)
+    alex.add([said("I live in Denver."), said("I play the oboe."), said("I drink tea.")])
+    cut = Answer(json.dumps({"facts": [DENVER, oboe, tea]})[:-30], finish_reason="length")
+    openai.answers = [cut, answer(fact(oboe["text"], 1, repeats="oboe"), fact(tea["text"], 2))]
+    report = alex.learn()
+    assert (report.calls, report.pending, len(report.episodes)) == (2, 0, 1)
+    assert {f.text: len(f.sources) for f in alex.facts()} == {f["text"]: 1 for f in (DENVER, oboe, tea)}
+    assert '- user: "I live in Denver."' in shown(openai.requests[1])
+
+
+def test_a_model_that_loops_before_its_first_fact_is_asked_once_more(alex, openai):
+    alex.add(said("I live in Denver."))
+    openai.answers = [Answer('{"facts": [{"text": "' + "and on " * 100, finish_reason="length"), WHOLE]
+    assert texts(alex.learn().added) == [DENVER["text"]]
+
+
 def test_a_server_without_structured_output_is_asked_in_words_from_then_on(alex, openai):
     unsupported = Answer(status=400, error="response_format is not available on this server.")
     openai.default = lambda request: unsupported if "response_format" in request else f"Here:\n```json\n{WHOLE}\n```"
