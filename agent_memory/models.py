@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Final, TypeAlias
 
 from agent_memory.errors import ConfigurationError
+from agent_memory.storage.backend import digest
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -66,8 +67,9 @@ class Models:
             return CHAT_LANE
         traits = ("model_name", "model", "openai_api_base", "anthropic_api_url", "base_url")
         named = [value for trait in traits if isinstance(value := getattr(model, trait, None), str)]
-        from agent_memory.storage.backend import digest
-
+        # Two accounts with one provider are two parties, so the key tells lanes apart too.
+        keys = (getattr(model, trait, None) for trait in ("openai_api_key", "anthropic_api_key", "api_key"))
+        named += [key.get_secret_value() for key in keys if key and hasattr(key, "get_secret_value")]
         lane = f"agent:{digest(type(model).__name__, *named)}"
         self._lent[lane] = model
         return lane

@@ -128,10 +128,11 @@ class Messages:
         """Return how many messages wait to be learned from, how many of those failed, and some of the errors."""
         waiting = select(func.count()).where(self._mine, UNLEARNED)
         errors = select(_c.error).where(self._mine, UNLEARNED, _c.attempts > 0, _c.error.is_not(None))
+        failed = self._db.scalar(waiting.where(_c.attempts > 0)) or 0
         return (
             self._db.scalar(waiting) or 0,
-            self._db.scalar(waiting.where(_c.attempts > 0)) or 0,
-            tuple(self._db.scalars(errors.distinct().limit(5))),
+            failed,
+            tuple(self._db.scalars(errors.distinct().limit(5)) if failed else ()),
         )
 
     def oldest(self) -> datetime | None:

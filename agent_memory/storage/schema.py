@@ -107,17 +107,18 @@ messages = Table(
     Index("messages_by_time", "owner", "at", "seq"),
     Index("messages_by_revision", "owner", "revision", "seq"),
 )
+# These indexes repeat their own condition's column, without which older SQLite reads each row too.
 UNLEARNED = messages.c.learned == false()
 OUTSIDE_EPISODES = messages.c.in_episode == false()
 Index(
     "messages_to_learn",
-    *messages.c["owner", "lane", "seq", "attempts"],
+    *messages.c["owner", "lane", "seq", "attempts", "learned"],
     sqlite_where=UNLEARNED,
     postgresql_where=UNLEARNED,
 )
 Index(
     "messages_outside_episodes",
-    *messages.c["owner", "lane", "session", "seq"],
+    *messages.c["owner", "lane", "session", "seq", "in_episode"],
     sqlite_where=OUTSIDE_EPISODES,
     postgresql_where=OUTSIDE_EPISODES,
 )

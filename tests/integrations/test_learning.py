@@ -90,3 +90,15 @@ def test_a_wrapped_model_learns_as_the_run_had_it(memory, alex, openai, elsewher
     tell(memory, model, openai, {"base_url": openai.url})
     assert memory.flush() == []
     assert (texts(alex.facts()), elsewhere.requests) == (["Keeps bees"], [])
+
+
+def test_each_tenants_chats_are_learned_under_their_own_key(memory, openai):
+    openai.default = lambda request: LEARNED if "response_format" in request else "How lovely."
+    for tenant in ("first", "second"):
+        model = init_chat_model("openai:gpt-4o-mini", base_url=openai.url, api_key=tenant)
+        agent = create_agent(model, middleware=[MemoryMiddleware(memory)])
+        agent.invoke({"messages": [f"I keep bees, says {tenant}."]}, {"configurable": {"user_id": tenant}})
+    memory.flush()
+    assert len(openai.requests) == 4
+    for request, headers in zip(openai.requests, openai.headers, strict=True):
+        assert f"says {headers['Authorization'].removeprefix('Bearer ')}" in str(request)
