@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -32,9 +32,10 @@ _BLOCK = 10
 
 
 def overhead(name: str, folder: Path, storage: StorageSettings, embeddings: str | None, queries: int) -> None:
-    """Time the same recalls both ways, in alternating blocks so that a busy moment slows both."""
     said = story.messages(datetime.now(UTC))
-    asked = [f"What did we say here? {message['content']}" for message in said[: queries + _BLOCK]]
+    sentences = [message["content"] for message in said[: queries + _BLOCK]]
+    # A short query is the quickest to answer, so it shows HTTP's share at its largest.
+    asked = {"two words": [" ".join(text.split()[-2:]) for text in sentences], "a sentence": sentences}
     with Memory(folder, llm=None, embeddings=embeddings, storage=storage) as memory:
         user = memory.user(story.USER)
         user.add(said)
@@ -42,24 +43,26 @@ def overhead(name: str, folder: Path, storage: StorageSettings, embeddings: str 
             user.remember(f"Once said: {message['content']}")
         memory.flush()
         with Worker(TOKEN, folder, storage, embeddings) as worker, closing(Client(worker)) as client:
-            ways: dict[str, Callable[[str], object]] = {
-                "direct": user.recall,
-                "http": lambda query: client.call("recall", TOKEN, {"query": query}, user=user.id),
-            }
-            times: dict[str, list[float]] = {way: [] for way in ways}
-            for start in range(0, len(asked), _BLOCK):
-                for way, recall in ways.items():
-                    for query in asked[start : start + _BLOCK]:
-                        started = time.perf_counter()
-                        recall(query)
-                        times[way].append(1000 * (time.perf_counter() - started))
-    # The first block loads the embedder and the user.
-    direct, http = (np.percentile(times[way][_BLOCK:], [50, 95]) for way in ways)
-    print(
-        f"| {name} | {direct[0]:.1f} / {direct[1]:.1f} | {http[0]:.1f} / {http[1]:.1f} "
-        f"| {http[0] / direct[0]:.2f} / {http[1] / direct[1]:.2f} |",
-        flush=True,
-    )
+            ways = [user.recall, lambda query: client.call("recall", TOKEN, {"query": query}, user=user.id)]
+            for length, texts in asked.items():
+                direct, http = (np.percentile(times, [50, 95]) for times in timed(ways, texts))
+                print(
+                    f"| {name}, {length} | {direct[0]:.1f} / {direct[1]:.1f} | {http[0]:.1f} / {http[1]:.1f} "
+                    f"| {http[0] / direct[0]:.2f} / {http[1] / direct[1]:.2f} |",
+                    flush=True,
+                )
+
+
+def timed(ways: Sequence[Callable[[str], object]], queries: Sequence[str]) -> list[list[float]]:
+    """Time the same queries each way, in milliseconds, in alternating blocks so that a busy moment slows all."""
+    times: list[list[float]] = [[] for _ in ways]
+    for start in range(0, len(queries), _BLOCK):
+        for recall, taken in zip(ways, times, strict=True):
+            for query in queries[start : start + _BLOCK]:
+                started = time.perf_counter()
+                recall(query)
+                taken.append(1000 * (time.perf_counter() - started))
+    return [taken[_BLOCK:] for taken in times]  # The first block loads the embedder and the user.
 
 
 def crashes(folder: Path, postgres: Postgres, chroma: Chroma, options: argparse.Namespace) -> bool:
@@ -98,8 +101,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--users", type=int, default=50)
     parser.add_argument("--clients", type=int, default=16)
-    parser.add_argument("--calls", type=int, default=300, help="successful calls after each crash")
-    parser.add_argument("--queries", type=int, default=300, help="recalls timed each way; at most 590")
+    parser.add_argument("--calls", type=int, default=200, help="successful calls after each crash")
+    parser.add_argument("--queries", type=int, default=150, help="recalls timed each way; at most 590")
     parser.add_argument("--embeddings", help="by default, the real local embedder")
     options = parser.parse_args()
     if reason := Postgres.missing() or Chroma.missing():

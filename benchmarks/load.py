@@ -30,6 +30,8 @@ class Server(Protocol):
 
 @dataclass(frozen=True)
 class Call:
+    """A call belongs to the phase in which it ended, so one that a crash cut off counts against that crash."""
+
     phase: str
     route: str
     seconds: float
@@ -111,13 +113,13 @@ class Load:
     def _client(self, seed: int) -> None:
         chance, connections = random.Random(seed), [Client(worker) for worker in self._workers]
         while not self._stopping.is_set():
-            route, phase, started = chance.choices([*MIX], [*MIX.values()])[0], self._phase, time.perf_counter()
+            route, started = chance.choices([*MIX], [*MIX.values()])[0], time.perf_counter()
             status: int | None = 200
             try:
                 self._act(chance.choice(connections), chance.choice(self.people), route, chance.choice(_SUBJECTS))
             except Failed as failure:
                 status = failure.status
-            self.calls.append(Call(phase, route, time.perf_counter() - started, status))
+            self.calls.append(Call(self._phase, route, time.perf_counter() - started, status))
             time.sleep(self._pause if status == 200 else max(self._pause, 0.05))
         for connection in connections:
             connection.close()
