@@ -81,6 +81,11 @@ class Models:
         # A key that happens to be set must not send an agent's chats to another provider.
         return self._endpoint is not None if lane in (None, CHAT_LANE) else lane in self._lent
 
+    @property
+    def lanes(self) -> set[str]:
+        """The lanes whose agents have lent their models to this process."""
+        return set(self._lent)
+
     def for_lane(self, lane: str | None) -> "BaseChatModel | None":
         if not self.serves(lane):
             return None

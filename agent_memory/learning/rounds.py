@@ -80,7 +80,7 @@ class Round:
 def learn(space: Space, models: Models, settings: LearningSettings, progress: Progress | None) -> LearnReport:
     with space.transaction() as record:
         exists, lanes = record.exists, Queue(record).lanes()
-    if not any(map(models.serves, {None, *lanes})):
+    if not any(map(models.serves, {None, *lanes, *models.lanes})):
         _ = models.learning  # Raises the error that says how to set a model.
     if not exists:
         return LearnReport()

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, false, func, or_, select, true, update
+from sqlalchemy import ColumnElement, and_, false, func, or_, select, true, update
 
 from agent_memory.records import Message, Role
 from agent_memory.storage.codec import batches
@@ -67,9 +67,10 @@ class Queue:
         return self._messages(ids, OUTSIDE_EPISODES, _in(lanes))
 
     def _messages(self, ids: Sequence[str], *conditions: ColumnElement[bool]) -> dict[str, Message]:
-        query = select(*COLUMNS).where(self._mine, *conditions)
+        # As a filter, the conditions would make SQLite walk the whole queue for each batch instead of look up its ids.
+        query = select(*COLUMNS, and_(*conditions).label("waits")).where(self._mine)
         found = (self._db.execute(query.where(_c.id.in_(batch))).all() for batch in batches(ids))
-        return {row.id: message_of(row) for rows in found for row in rows}
+        return {row.id: message_of(row) for rows in found for row in rows if row.waits}
 
     def before(self, entry: Entry, since: datetime, lanes: Lanes, count: int) -> list[Message]:
         """Return the learned turns that led up to a message, oldest first."""
