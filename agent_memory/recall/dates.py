@@ -178,6 +178,7 @@ _RULES: list[tuple[re.Pattern[str], _Reader]] = [
         (rf"(?P<word>{'|'.join(_NEAR_DAYS)}|today|tonight|this (?:morning|afternoon|evening))\b", _near_day),
     ]
 ]
+_BARE_WEEKDAY = re.compile(rf"\bon (?=(?:{'|'.join(_WEEKDAYS)})\b)", re.IGNORECASE)
 _OPEN_ENDED = re.compile(r"\bsince (?:the )?\Z")
 _RANGE = re.compile(r" ?(?:and|to|until|through|-|–) ?(?:the )?")
 _RANGE_OPENER = re.compile(r"\b(?:between|from)\b")
@@ -199,6 +200,11 @@ def _readings(text: str, today: date) -> Iterator[tuple[int, int, list[Period]]]
             text = text[: match.start()] + "#" * len(match[0]) + text[match.end() :]
             if found := [period for period in found if period.start.year in _YEARS]:
                 yield match.start(), match.end(), found
+
+
+def looking_ahead(text: str) -> str:
+    """Reword a text about what is to come, in which "on Saturday" is the next one and not the last."""
+    return _BARE_WEEKDAY.sub("next ", text)
 
 
 def periods(text: str, today: date) -> list[Period]:

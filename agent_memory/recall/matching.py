@@ -17,6 +17,7 @@ SHORT_ANSWER_TERMS = 3
 _UNSEEN = -1.0
 _TYPICAL_TERMS = 12
 _KEYWORDS_IN_COSINE = 0.15
+_LONG_TEXT_PASSAGES = 6
 _FEW_PASSAGES, _ONLY_SOURCE = 8, 0.75
 _STANDING_NOTES = 300
 # With few memories, the spread of their cosines is mostly chance, so it starts from what is usual.
@@ -39,7 +40,10 @@ class Matches:
     def passage_scores(self, number: int) -> Vector:
         first = self.table.first_row.values[number]
         rows = slice(first, first + self.table.passage_count.values[number])
-        scores: Vector = self.row_cosine[rows] + _KEYWORDS_IN_COSINE * self.row_keywords[rows]
+        keywords = self.row_keywords[rows]
+        # When one or two passages of a long text hold its only keywords, they are why it was found.
+        alone = len(keywords) >= _LONG_TEXT_PASSAGES and np.count_nonzero(keywords) <= 2
+        scores: Vector = self.row_cosine[rows] + (1 if alone else _KEYWORDS_IN_COSINE) * keywords
         return scores
 
     def best_passages(self, numbers: Ints) -> Ints:

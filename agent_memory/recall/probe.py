@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from agent_memory.encoded import Vector
 from agent_memory.recall.cues import Intent, intent
-from agent_memory.recall.dates import Period, periods
+from agent_memory.recall.dates import Period, looking_ahead, periods
 from agent_memory.recall.encoding import Query
 from agent_memory.recall.scope import Scope
 from agent_memory.recall.table import Table, Transcript
@@ -90,7 +90,8 @@ def read(query: Query, scope: Scope, messages: Transcript, notes: Table[Note]) -
     asked = intent(query.text)
     today = scope.now.date()
     # "What shall I cook tonight?" does not ask what was said today.
-    named_periods = [each for each in periods(query.text, today) if not asked.advice or each.end <= today][:MAX_PERIODS]
+    dated = looking_ahead(query.text) if asked.advice else query.text
+    named_periods = [each for each in periods(dated, today) if not asked.advice or each.end <= today][:MAX_PERIODS]
     names = _speaker_names(query, messages)
     named = set().union(*(messages.speakers_by_term[term] for term in names))
     speakers = list(named) if len(named) == 1 else []

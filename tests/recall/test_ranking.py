@@ -215,3 +215,17 @@ def test_ranking_does_not_depend_on_the_range_of_an_embedders_cosines(open_memor
 def test_a_very_long_query_is_searched_by_all_of_it(busy):
     busy.add("Ticket ZX-99817 is about the lift.")
     assert "ZX-99817" in best(busy, "blah " * 9900 + "ZX-99817 " + "blah " * 9900)
+
+
+def test_a_long_text_is_shown_by_the_one_passage_that_holds_the_keyword(alex):
+    text = "The boiler is in the cellar. " * 200 + "The stopcock is behind the fridge. " + "Bins go out weekly. " * 200
+    alex.add(text)
+    alex.add_knowledge(text, topic="house")
+    assert ["stopcock" in hit.text for hit in alex.recall("Where is the stopcock?")] == [True, True]
+
+
+def test_a_weekday_in_a_request_is_not_the_one_just_past(alex):
+    alex.add({"role": "user", "content": "We cooked a stew", "at": "2024-01-06T12:00:00Z"})
+    monday = "2024-01-08T12:00:00Z"
+    assert "date" in alex.recall("What did we cook on Saturday?", now=monday)[0].signals
+    assert "date" not in alex.recall("What should I cook on Saturday?", now=monday)[0].signals
