@@ -1,0 +1,42 @@
+"""What users stored with each released format opens, whole."""
+
+import json
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from agent_memory.storage.schema import FORMAT
+from tests.fixtures.contents import USERS, contents
+
+
+def holds(actual, expected):
+    """Whether all that was stored is there. A later release may add fields."""
+    if isinstance(expected, dict):
+        return all(name in actual and holds(actual[name], value) for name, value in expected.items())
+    if isinstance(expected, list):
+        return len(actual) == len(expected) and all(map(holds, actual, expected))
+    return actual == expected
+
+
+@pytest.mark.parametrize("backend", ["embedded", "postgres"])
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_released_store_opens_whole(open_memory, tmp_path, request, version, backend):
+    with tarfile.open(Path(__file__).parents[1] / "fixtures" / f"format-{version}.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    storage = None
+    if backend == "postgres":
+        storage, psql = request.getfixturevalue("servers"), request.getfixturevalue("postgres").programs() / "psql"
+        restore = [psql, "-v", "ON_ERROR_STOP=1", "-f", tmp_path / "postgres.sql", storage.database_url]
+        subprocess.run(restore, check=True, capture_output=True)
+    memory = open_memory(tmp_path / "store", embeddings=None, storage=storage)
+    expected = json.loads((tmp_path / f"{backend}.json").read_text())
+    assert all(expected[USERS[0]].values()) and holds(contents(memory), expected)
+
+    alex = memory.user(USERS[0])
+    assert "red button" in alex.recall("How do I restart the heating?", kinds=["knowledge", "procedure"])[0].text
+    assert "Rex" in alex.recall("What is my dog called?")[0].text
+    assert alex.add({"id": "gone", "role": "user", "content": "Forget this."}) == []
+    alex.remember("Lives in Lisbon", key="home")
+    assert memory.doctor().ok
