@@ -15,7 +15,7 @@ from agent_memory.records import Hit, Message, Role, ToolCall
 from agent_memory.storage.backend import digest
 from agent_memory.timeline import new_id
 
-MessageLike: TypeAlias = str | Mapping[str, Any] | BaseMessage | Message
+MessageLike: TypeAlias = str | tuple[str, str] | Mapping[str, Any] | BaseMessage | Message
 
 ROLES: dict[str, Role] = {
     **dict.fromkeys(["user", "human", "humanmessagechunk"], "user"),
@@ -32,11 +32,11 @@ def to_messages(given: MessageLike | Iterable[MessageLike], session: str) -> lis
     A dated message without an id gets one from its content, so adding the same history twice stores it once.
     """
     limits.label(session, "The session")
-    if isinstance(given, str | bytes | Mapping | BaseMessage | Message) or not isinstance(given, Iterable):
-        given = [given]
+    single = isinstance(given, str | bytes | Mapping | BaseMessage | Message) or _is_pair(given)
+    items: Iterable[object] = given if isinstance(given, Iterable) and not single else [given]
     found: list[Message] = []
     repeats: Counter[str] = Counter()
-    for number, item in enumerate(given, 1):
+    for number, item in enumerate(items, 1):
         try:
             fields = _fields(item)
             message = _message(fields, session)
@@ -48,6 +48,11 @@ def to_messages(given: MessageLike | Iterable[MessageLike], session: str) -> lis
             message = replace(message, id=f"message-{digest(same, str(repeats[same]))[:16]}")
         found.append(message if message.id else replace(message, id=new_id("message")))
     return found
+
+
+def _is_pair(given: object) -> bool:
+    """Say whether this is LangChain's `(role, content)`, and not two messages."""
+    return isinstance(given, tuple) and len(given) == 2 and isinstance(given[0], str) and given[0] in ROLES
 
 
 def _fields(item: object) -> Mapping[str, Any]:
@@ -62,6 +67,8 @@ def _fields(item: object) -> Mapping[str, Any]:
             return {"role": getattr(item, "role", item.type), "content": item.content, **named}
         case Mapping():
             return item
+        case (role, content) if isinstance(item, tuple):
+            return {"role": role, "content": content}
     raise InvalidInputError(
         f"A message must be a string, a dict or a LangChain message, not {type(item).__name__}. Nothing was changed."
     )

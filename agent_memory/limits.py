@@ -2,6 +2,8 @@
 
 import json
 from datetime import UTC, datetime, timedelta
+from os import PathLike
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -114,3 +116,9 @@ def timezone(name: object) -> str:
         raise InvalidInputError(
             "The time zone must be an IANA name, such as Europe/Paris. Nothing was changed."
         ) from None
+
+
+def path(value: object, what: str) -> Path:
+    if not isinstance(value, str | PathLike):
+        raise InvalidInputError(f"{what} must be a path, not {type(value).__name__}. Nothing was changed.")
+    return Path(value)

@@ -12,7 +12,7 @@ from agent_memory.core import upkeep
 from agent_memory.core.space import Space
 from agent_memory.core.store import Store
 from agent_memory.core.worker import Job, Worker
-from agent_memory.errors import ConfigurationError
+from agent_memory.errors import ConfigurationError, InvalidInputError
 from agent_memory.learning import learning_jobs
 from agent_memory.models import FROM_ENVIRONMENT, ModelChoice, Models
 from agent_memory.reports import JobFailure, Progress
@@ -48,6 +48,9 @@ class Memory:
         learning: LearningSettings | None = None,
         storage: StorageSettings | None = None,
     ) -> None:
+        for given, kind in ((chat, ChatSettings), (learning, LearningSettings), (storage, StorageSettings)):
+            if not isinstance(given, kind | None):
+                raise ConfigurationError(f"Expected {kind.__name__}(...), not {type(given).__name__}.")
         self.path = _folder(path)
         self.chat_settings = chat or ChatSettings()
         self._learning = learning or LearningSettings()
@@ -96,7 +99,7 @@ class Memory:
         """Copy the store, while it is in use, to a new folder that opens as a store."""
         from agent_memory.transfer.backup import backup
 
-        return backup(self._store, Path(folder), progress)
+        return backup(self._store, limits.path(folder, "The folder"), progress)
 
     def doctor(self, *, progress: Progress | None = None) -> "Diagnosis":
         """Check every user's record, and rebuild what is derived from it where that is missing or broken."""
@@ -106,6 +109,8 @@ class Memory:
 
     def close(self, timeout: float = CLOSE_SECONDS) -> None:
         """Spend up to `timeout` seconds on background work, and leave the rest for the next start."""
+        if not isinstance(timeout, int | float):
+            raise InvalidInputError("timeout must be a number of seconds; `flush()` waits for all of the work.")
         if not self._store.closed:
             self._worker.close(timeout)
             self._store.close()

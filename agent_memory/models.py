@@ -5,7 +5,7 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Final, TypeAlias
 
-from agent_memory.errors import ConfigurationError
+from agent_memory.errors import ConfigurationError, InvalidInputError
 from agent_memory.storage.backend import digest
 
 if TYPE_CHECKING:
@@ -63,6 +63,8 @@ class Models:
 
     def lend(self, model: "BaseChatModel") -> str:
         """Offer an agent's model for learning from that agent's messages, and return their lane."""
+        if not hasattr(model, "invoke"):
+            raise InvalidInputError("learn must be True, False or a LangChain chat model. Nothing was changed.")
         if model is vars(self).get("chat"):
             return CHAT_LANE
         traits = ("model_name", "model", "openai_api_base", "anthropic_api_url", "base_url")

@@ -26,7 +26,7 @@ def settle(line: Sequence[Fact]) -> list[Fact]:
     """Return the versions of one matter, oldest first, with repeats merged and each closed by the next.
 
     A fact is split when another version turns out to lie between two of its mentions. Of facts that merge,
-    the first in `line` keeps its id, and the last has the say on its expiry.
+    the first in `line` keeps its id, and the one that lasts longest gives the expiry.
     """
     taken: set[str] = set()
     versions = [_merge(run, [line[place] for place in sorted(run.places)], taken) for run in _runs(line)]
@@ -63,6 +63,7 @@ def _merge(run: _Run, facts: Sequence[Fact], taken: set[str]) -> Fact:
     first, last = facts[0], facts[-1]
     fact_id = new_id("fact") if first.id in taken else first.id
     taken.add(fact_id)
+    expiries = [fact.expires_at for fact in facts if fact.expires_at]
     return replace(
         last,
         id=fact_id,
@@ -73,6 +74,7 @@ def _merge(run: _Run, facts: Sequence[Fact], taken: set[str]) -> Fact:
         until=run.retracted_at,
         retracted_at=run.retracted_at,
         superseded_by=None,
+        expires_at=max(expiries) if len(expiries) == len(facts) else None,
         key=next((fact.key for fact in facts if fact.key), None),
         topic=next((fact.topic for fact in reversed(facts) if fact.topic), None),
         pinned=any(fact.pinned for fact in facts),

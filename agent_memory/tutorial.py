@@ -40,7 +40,11 @@ class FactStore(VectorStore):
         texts = [texts] if isinstance(texts, str) else list(texts)
         if any(given and len(given) != len(texts) for given in (metadatas, ids)):
             raise InvalidInputError("metadatas and ids must have one entry for each text. Nothing was stored.")
-        rows = zip(texts, metadatas or [{}] * len(texts), ids or [None] * len(texts), strict=True)
+        rows = list(zip(texts, metadatas or [{}] * len(texts), ids or [None] * len(texts), strict=True))
+        for text, metadata, key in rows:  # All are checked before any is stored.
+            limits.text(text, "A text", limits.FACT)
+            limits.json_object(metadata or {}, "The metadata", limits.FACT)
+            limits.optional_label(key, "An id")
         return [_name(self.user.remember(text, key=key, metadata=metadata)) for text, metadata, key in rows]
 
     def persist(self) -> None:

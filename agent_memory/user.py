@@ -95,7 +95,8 @@ class User:
     ) -> Fact:
         """Store a fact that is true from `at`. Of the facts with one `key`, the latest by date is current.
 
-        A pinned fact is in every context. One with a `ttl` is removed that long after this call.
+        A pinned fact is in every context. One with a `ttl` is removed that long after this call; a repeat never
+        shortens the life of a fact that is stored already.
         """
         now = clock.now()
         since = now if at is None else limits.utc(at, "The time `at`")
@@ -310,7 +311,7 @@ class User:
         """Write the four layers as readable JSON: into a folder, or as one file if the name ends in `.json`."""
         from agent_memory.transfer import export
 
-        return export(self._space, Path(folder))
+        return export(self._space, limits.path(folder, "The folder"))
 
     def import_from(
         self, path: str | PathLike[str], *, source_user: str | None = None, progress: Progress | None = None
@@ -318,7 +319,7 @@ class User:
         """Read our own export or another tool's. If it holds several users, `source_user` says whose to take."""
         from agent_memory.transfer import import_from
 
-        return import_from(self._space, Path(path), source_user, progress)
+        return import_from(self._space, limits.path(path, "The source"), source_user, progress)
 
     aadd = twin(add)
     aremember = twin(remember)

@@ -28,6 +28,8 @@ BAD = {
     "an unknown zone": lambda alex: alex.set_timezone("../etc/passwd"),
     "steps as one string": lambda alex: alex.save_procedure("x", "do it"),
     "a procedure with no steps": lambda alex: alex.save_procedure("x"),
+    "export(None)": lambda alex: alex.export(None),
+    "learn as a word": lambda alex: alex.add("x", learn="yes"),
     "a tiny buffer": lambda alex: ChatSettings(buffer_tokens=1),
 }
 TOO_LONG = {
@@ -59,7 +61,7 @@ def test_a_user_id_is_a_string_of_some_length(memory, user):
 
 
 @pytest.mark.parametrize(
-    "options", [{"llm": 5}, {"embeddings": 5}, {"embeddings": "nobody:nothing"}, {"path": __file__}]
+    "options", [{"llm": 5}, {"storage": {}}, {"embeddings": 5}, {"embeddings": "nobody:nothing"}, {"path": __file__}]
 )
 def test_bad_settings_are_named(path, options):
     with pytest.raises(ConfigurationError):

@@ -12,7 +12,7 @@ from agent_memory.core.space import Space
 from agent_memory.errors import ConflictError
 from agent_memory.models import CHAT_LANE
 from agent_memory.records import Message, ShortTerm
-from agent_memory.storage.backend import digest
+from agent_memory.storage.messages import reply_id
 from agent_memory.storage.record import Record, Summary
 from agent_memory.timeline import new_id
 
@@ -43,19 +43,14 @@ def begin(space: Space, session: str, text: str, message_id: str | None, limit: 
     question = Message(given or new_id("message"), "user", text, clock.now(), session)
     with space.transaction(create=True) as record:
         summary, recent = unsummarised(record, session, limit)
+        if given and record.buried([given, reply_id(given)]):
+            raise ConflictError("That turn was forgotten, so it cannot be retried. Send it with a new id.")
         unanswered = recent and (recent[-1].role, recent[-1].content) == ("user", text)
-        if unanswered and not given:
+        if unanswered and not record.messages.get([question.id]):
             question = recent[-1]
-        answer_id = f"reply-{digest(question.id)[:16]}"
-        known = record.messages.get([question.id, answer_id])
-        if record.buried([question.id, answer_id]):
-            if given:
-                raise ConflictError("That turn was forgotten, so it cannot be retried. Send it with a new id.")
-            answer_id = new_id("reply")
-        if unanswered and question.id not in known:
-            question = recent[-1]
-        elif question.id in known or answer_id not in known:
-            adding.append(record, [question], CHAT_LANE)
+        adding.append(record, [question], CHAT_LANE)
+        answer_id = new_id("message") if record.buried([reply_id(question.id)]) else reply_id(question.id)
+        known = record.messages.get([answer_id])
     earlier = [message for message in recent if message.id not in (question.id, answer_id)]
     buffer = window(summary.text, earlier, limit)
     contents = {message.id: message.content for message in earlier}

@@ -81,7 +81,7 @@ def show_hits(hits: Sequence["Hit"], *, explain: bool = False, ids: bool = True)
             strongest = sorted(hit.signals.items(), key=lambda signal: -abs(signal[1]))
             text += "\n  why: " + ", ".join(f"{name} {value:+.2f}" for name, value in strongest if abs(value) >= 0.005)
         kind = "pinned" if hit.pinned else "standing" if hit.standing else hit.role or hit.kind
-        return [f"{hit.score:.2f}", f"{hit.at:%Y-%m-%d}", kind, text, *([hit.id] if ids else [])]
+        return [f"{hit.score:.2f}", f"{hit.at.astimezone():%Y-%m-%d}", kind, text, *([hit.id] if ids else [])]
 
     table(["score", "date", "kind", "memory", *(["id"] if ids else [])], map(row, hits))
 
@@ -104,8 +104,12 @@ def facts(
 
 
 def _fact_row(fact: "Fact") -> list[str]:
-    notes = ["pinned" if fact.pinned else None, fact.topic, f"until {fact.until:%Y-%m-%d}" if fact.until else None]
-    return [f"{fact.at:%Y-%m-%d}", fact.text, ", ".join(filter(None, notes)), fact.id]
+    notes = [
+        "pinned" if fact.pinned else None,
+        fact.topic,
+        f"until {fact.until.astimezone():%Y-%m-%d}" if fact.until else None,
+    ]
+    return [f"{fact.at.astimezone():%Y-%m-%d}", fact.text, ", ".join(filter(None, notes)), fact.id]
 
 
 @command()

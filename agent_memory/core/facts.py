@@ -38,15 +38,25 @@ def state(record: Record, fact: Fact) -> Fact:
     To supersede a fact, give the new one the same `line`. Vectors are still to make.
     """
     line = [old for old in record.notes.in_slot(Fact, fact.line) if old.id != fact.id]
-    for twin in timeline.current(record.notes.with_text(Fact, fact.text), clock.now()):
+    for twin in _twins(record, fact):
         if twin.line == fact.line or twin.id == fact.id:
             continue
         if fact.line == fact.id and not line:
             fact, line = replace(fact, line=twin.line), record.notes.in_slot(Fact, twin.line)
-        elif twin.key is None and len(record.notes.in_slot(Fact, twin.line)) == 1:
+        elif twin.key is None and twin.until is None and len(record.notes.in_slot(Fact, twin.line)) == 1:
             line.append(replace(twin, line=fact.line))
     versions = rewrite(record, [*line, fact])
     return next(v for v in versions if v.text == fact.text and fact.mentions[-1] in v.mentions)
+
+
+def _twins(record: Record, fact: Fact) -> list[Fact]:
+    """Return the stored facts that this one says again: the current ones, or else one that has ended.
+
+    Old news must not revive an ended fact, and a retracted fact that is true again keeps its history.
+    """
+    same = timeline.in_order(record.notes.with_text(Fact, fact.text))
+    ended = [old for old in same if old.until and (fact.at < old.until or not old.superseded_by)]
+    return timeline.current(same, clock.now()) or ended[-1:]
 
 
 def rewrite(record: Record, line: Sequence[Fact]) -> list[Fact]:
@@ -101,8 +111,14 @@ def close(record: Record, fact: Fact, at: datetime) -> Fact:
 
 def retract(space: Space, fact_id: str) -> Fact:
     with space.transaction() as record:
-        fact = find(record, fact_id)
-        return close(record, fact, max(clock.now(), fact.mentions[-1].at))
+        fact, now = find(record, fact_id), clock.now()
+        others = [old for old in record.notes.in_slot(Fact, fact.line) if old.id != fact.id]
+        if fact.at > now and others:
+            # It never took effect, so it leaves its line, and the version that it would have ended goes on.
+            fact = replace(fact, line=timeline.new_id("fact"), until=None, superseded_by=None)
+            record.notes.put([fact])
+            rewrite(record, others)
+        return close(record, fact, max(now, fact.mentions[-1].at))
 
 
 def correct(space: Space, fact_id: str, text: str) -> Fact:

@@ -53,6 +53,9 @@ def _with_schema(model: BaseChatModel) -> Callable[[list[BaseMessage]], AIMessag
         runnable: Any = model.with_structured_output(SCHEMA, include_raw=True, **strict)
     except (NotImplementedError, TypeError, ValueError):
         return None
+    # The whole runnable calls the model in a thread that Python waits for at exit, even after `close` has given up.
+    if bound := getattr(getattr(runnable, "first", None), "steps__", {}).get("raw"):
+        return lambda prompt: bound.invoke(prompt)
     # LangChain's own parser mends JSON that was cut off, which would pass half an answer for a whole one.
     return lambda prompt: runnable.invoke(prompt)["raw"]
 

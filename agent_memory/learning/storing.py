@@ -61,6 +61,9 @@ def _state(record: Record, change: Change, same: Fact | None, replaced: list[Fac
     elif heir_of:
         new = reconciling.succeeding(new, heir_of, ongoing=change.ongoing)
         new = replace(new, pinned=any(old.pinned for old in heirless))
+    # Learning what the app stored with a ttl must not make it permanent.
+    if expiries := [twin.expires_at for twin in record.notes.with_text(Fact, new.text) if twin.expires_at]:
+        new = replace(new, expires_at=max(expiries))
     before = {fact.id: fact for fact in record.notes.in_slot(Fact, new.line)} | {old.id: old for old in replaced}
     result = facts.state(record, new)
     (stored.repeated if result.id in before or result.learned_at < new.learned_at else stored.added)[result.id] = result

@@ -1,5 +1,6 @@
 """A user's messages in the record."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
@@ -10,10 +11,12 @@ from agent_memory import clock
 from agent_memory.encoded import Encoded
 from agent_memory.records import Message, ToolCall
 from agent_memory.reports import Session
+from agent_memory.storage.backend import digest
 from agent_memory.storage.codec import NOT_ENCODED, batches, encoding_columns, encoding_of, from_json, to_json
 from agent_memory.storage.head import Head
 from agent_memory.storage.schema import UNLEARNED, messages
 
+_REPLY_ID = re.compile(r"reply-[0-9a-f]{16}")
 _c = messages.c
 COLUMNS = _c["seq", "id", "role", "content", "at", "session", "name", "tool_calls", "tool_call_id"]
 _MINE = _c.owner == bindparam("key")
@@ -24,6 +27,11 @@ _SINCE = (
     select(*COLUMNS, _c.spans, _c.vectors).where(_MINE, _c.revision > bindparam("since")).order_by(_c.revision, _c.seq)
 )
 _EMBED = update(messages).where(_MINE, _c.id == bindparam("message"))
+
+
+def reply_id(question_id: str) -> str:
+    """Return the id under which `chat` stores its answer to a message."""
+    return f"reply-{digest(question_id)[:16]}"
 
 
 def message_of(row: Row[*tuple[Any, ...]]) -> Message:
@@ -107,7 +115,10 @@ class Messages:
         turns = select(_c.seq).where(*session, _c.role == "user").limit(1)
         start = self._db.scalar(turns.where(_c.seq <= seq).order_by(_c.seq.desc())) or seq
         end = self._db.scalar(turns.where(_c.seq > seq).order_by(_c.seq)) or self._head.last_seq + 1
-        return self._ids(*session, _c.seq >= start, _c.seq < end, (_c.role != "system") | (_c.seq == seq))
+        ids = self._ids(*session, _c.seq >= start, _c.seq < end, (_c.role != "system") | (_c.seq == seq))
+        # The reply to a late retry, or to one of two turns at once, does not follow its own question.
+        replies = self.get([reply_id(ids[0])])
+        return list(dict.fromkeys([*(i for i in ids if i == message.id or not _REPLY_ID.fullmatch(i)), *replies]))
 
     def ids(self, *, session: str | None = None, up_to: datetime | None = None) -> list[str]:
         return self._ids(

@@ -91,3 +91,21 @@ def test_procedures_are_versioned_by_name(alex):
     assert alex.procedures() == [second] and second.version == 2
     assert alex.procedure("DEPLOY", 1).steps == ("build", "ship")
     assert [hit.id for hit in alex.recall("deploy")] == [second.id]
+
+
+def test_a_repeat_with_a_ttl_does_not_remove_a_lasting_fact(alex):
+    alex.remember("Is allergic to penicillin")
+    assert alex.remember("Is allergic to penicillin", ttl=1).expires_at is None
+
+
+def test_retracting_a_future_version_lets_the_current_one_go_on(alex):
+    soon = datetime.now(UTC) + timedelta(days=30)
+    alex.remember("Works at Acme", key="job")
+    alex.retract(alex.remember("Works at Zeta", key="job", at=soon).id)
+    assert texts(alex.facts()) == texts(alex.facts(as_of=soon + timedelta(days=30))) == ["Works at Acme"]
+
+
+def test_forgetting_a_fact_takes_its_retracted_copy(alex):
+    first = alex.retract(alex.remember("Smokes", at=day(2020)).id)
+    again = alex.remember("Smokes")
+    assert set(alex.forget(again.id).facts) == {first.id, again.id}

@@ -102,3 +102,9 @@ async def test_async_twins_do_the_same(open_memory):
         assert texts(await alex.arecall("tandem", k=1)) == ["I ride a tandem"]
         assert "kayak" in (await alex.acontext("kayak")).text
         assert await memory.ausers() == ["alex"]
+
+
+def test_a_role_and_content_pair_is_one_message(alex):
+    alex.add(("user", "hi"))
+    alex.add([("ai", "hello"), "bye"])
+    assert [(m.role, m.content) for m in alex.messages()] == [("user", "hi"), ("assistant", "hello"), ("user", "bye")]

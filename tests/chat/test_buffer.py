@@ -198,3 +198,22 @@ def test_k_and_the_budget_bound_the_memories(open_memory):
     alex.add([f"Train {n} leaves from platform {n}" for n in range(30)], session="old")
     context = alex.chat("Which platform does the train leave from?").context
     assert len(context.hits) == 3 and context.tokens <= 200
+
+
+def test_the_reply_to_a_late_retry_is_forgotten_with_its_own_question(open_memory):
+    alex = open_memory(llm=ScriptedChatModel([RuntimeError("down"), "Paris.", "For gout, rest."])).user("alex")
+    with pytest.raises(ModelError):
+        alex.chat("I have gout", id="r1")
+    capital = alex.chat("Capital of France?", id="r2")
+    alex.chat("I have gout", id="r1")
+    assert alex.forget(alex.remember("Is curious", sources=["r2"]).id, dry_run=True).messages == ("r2", capital.id)
+    alex.forget(alex.remember("Has gout", sources=["r1"]).id)
+    assert texts(alex.messages()) == ["Capital of France?", "Paris."]
+
+
+def test_a_retry_under_a_new_id_answers_the_stored_message(open_memory):
+    alex = open_memory(llm=ScriptedChatModel([RuntimeError("down"), "Booked.", "Other."])).user("alex")
+    with pytest.raises(ModelError):
+        alex.chat("book", id="r1")
+    assert alex.chat("book", id="r2").text == alex.chat("book", id="r1").text == "Booked."
+    assert alex.chat("something else", id="r2").text == "Other."

@@ -47,3 +47,9 @@ def test_the_buffer_can_be_used_on_its_own(system):
     assert [message.text for message in chain.memory.buffer] == ["ping", "pong"]
     chain.memory.clear()
     assert chain.memory.buffer == [] and texts(store.user.messages()) == ["ping", "pong"]
+
+
+def test_a_bad_text_stores_none_of_its_batch(system):
+    with pytest.raises(ValueError, match="Nothing was changed"):
+        system[1].add_texts(["fine", ""])
+    assert system[1].user.facts() == []
