@@ -50,6 +50,9 @@ class Collection:
         with self._handle() as handle:
             k = min(k, len(handle.held))
             found = handle.store.similarity_search_by_vector(vector.tolist(), k) if k else []
+            if not handle.searched:  # The first search of a small collection writes its index files afresh.
+                self._stores.secure(self._record.owner)
+                handle.searched = True
             if self._stores.disposable and len(found) < k // 2:
                 raise LookupError("the collection lists entries that it cannot find")
             return [str(document.metadata.get("entry")) for document in found], handle.held

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import struct
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
@@ -27,6 +28,7 @@ VectorStoreFactory: TypeAlias = Callable[[str, Embeddings], "VectorStore"]
 OPEN_CLIENTS = 12
 OPEN_COLLECTIONS = 256
 SERVER_SECONDS = 30
+_HNSW_HEADER = struct.Struct("<20xQQ")  # After a version, an offset and a capacity: the slots used, and their size.
 
 
 class Served(Embeddings):
@@ -52,6 +54,7 @@ class Handle:
     close: Callable[[], None] = lambda: None
     held: set[str] = field(default_factory=set)
     stamp: str = ""
+    searched: bool = False
 
 
 class VectorStores(ABC):
@@ -76,7 +79,7 @@ class VectorStores(ABC):
     def drop(self, key: str, served: Served, recorded: set[str]) -> None: ...
 
     def secure(self, key: str) -> None:  # noqa: B027
-        """Keep other accounts from reading what was written."""
+        """Keep what was just written from other accounts, and from holding more than this user's entries."""
 
     def close(self) -> None:
         self.pool.discard()
@@ -143,9 +146,22 @@ class EmbeddedChroma(VectorStores):
         for path in Path(self.name(key)).rglob("*"):
             with suppress(FileNotFoundError):
                 path.chmod(0o700 if path.is_dir() else 0o600)
+                if path.name == "header.bin":
+                    _clear_unused(path)
 
     def close(self) -> None:
         self.pool.discard(f"{self._users}{os.sep}")
+
+
+def _clear_unused(header: Path) -> None:
+    """Zero an index's unused slots. Chroma fills them from uninitialised memory, which can hold anyone's text."""
+    used, slot_bytes = _HNSW_HEADER.unpack_from(header.read_bytes())
+    for name, size in (("data_level0.bin", slot_bytes), ("length.bin", 4)):
+        with header.with_name(name).open("r+b") as file:
+            file.seek(used * size)
+            if (unused := file.read()).strip(b"\0"):
+                file.seek(used * size)
+                file.write(bytes(len(unused)))
 
 
 def _forget_engine(path: str) -> None:

@@ -108,3 +108,28 @@ def test_logs_hold_no_user_text(open_memory, caplog):
     alex.chat("Is zolpidem safe?")
     assert memory.flush()
     assert "job failed" in caplog.text and "zolpidem" not in caplog.text
+
+
+def test_a_new_index_holds_nothing_from_the_processs_memory(open_memory, path):
+    def stray_bytes():
+        files = [*path.rglob("data_level0.bin"), *path.rglob("length.bin")]
+        assert files
+        return b"".join(file.read_bytes() for file in files).strip(b"\0")
+
+    # Chroma keeps a small collection's vectors in its log, so anything in these files is stray.
+    for number in range(6):
+        with open_memory(embeddings="fake:32") as memory:
+            memory.user(f"u{number}").remember("Takes zolpidem " * 30)
+        assert not stray_bytes()
+        with open_memory(embeddings="fake:32") as memory:
+            assert memory.user(f"u{number}").recall("zolpidem")
+            assert not stray_bytes()
+        assert not stray_bytes()
+
+
+def test_a_large_index_is_whole_after_a_restart(open_memory):
+    with open_memory(embeddings="fake:32") as memory:
+        text = " ".join(f"Sentence number {n} about things." for n in range(24_000))
+        memory.user("alex").add_knowledge(text, topic="long")
+    assert list(memory.path.rglob("index_metadata.pickle"))
+    assert open_memory(embeddings="fake:32").doctor().findings == ()
