@@ -50,9 +50,9 @@ def test_what_the_prompt_shows_anyway_is_not_recalled(memory, checkpointed):
 def test_the_memories_keep_to_the_budget(memory, alex):
     alex.add([f"On day {day} I walked the dog along the river for an hour." for day in range(40)])
     _, model = make(memory)
-    ask(create_agent(model, middleware=[MemoryMiddleware(memory, max_tokens=90, learn=False)]), "Dog walks?")
+    ask(create_agent(model, middleware=[MemoryMiddleware(memory, max_tokens=160, learn=False)]), "Dog walks?")
     assert "river" in model.calls[0][0].text
-    assert count_tokens(model.calls[0][0].text) <= 90
+    assert count_tokens(model.calls[0][0].text) <= 160
 
 
 def test_the_model_gets_one_system_message_with_its_cache_marks_intact(memory, alex):

@@ -84,7 +84,7 @@ def test_a_fact_is_pinned_corrected_retracted_and_forgotten(api, alex):
 
 
 def test_recall_and_context_are_the_librarys(api, alex):
-    alex.add(["I am allergic to peanuts", "The train leaves at nine"])
+    alex.add(["I am allergic to peanuts", *(f"Train {n} leaves at nine" for n in range(30))])
     alex.remember("Keeps peanuts out of the house")
     now = day(2040)
     body = {"query": "peanuts", "now": now.isoformat()}
@@ -93,7 +93,10 @@ def test_recall_and_context_are_the_librarys(api, alex):
         (hit.id, hit.score, hit.signals) for hit in alex.recall("peanuts", k=2, now=now)
     ]
     assert [hit["kind"] for hit in api.post("recall", body | {"kinds": ["fact"]})] == ["fact"]
-    context, expected = api.post("context", body | {"max_tokens": 70}), alex.context("peanuts", max_tokens=70, now=now)
+    context, expected = (
+        api.post("context", body | {"max_tokens": 150}),
+        alex.context("peanuts", max_tokens=150, now=now),
+    )
     assert (context["text"], context["tokens"]) == (expected.text, expected.tokens)
     assert "peanuts" in context["text"]
 
