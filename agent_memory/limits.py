@@ -122,3 +122,9 @@ def path(value: object, what: str) -> Path:
     if not isinstance(value, str | PathLike):
         raise InvalidInputError(f"{what} must be a path, not {type(value).__name__}. Nothing was changed.")
     return Path(value)
+
+
+def as_query(message: str) -> str:
+    """Cut a message to the limit on queries. People put the point of a long one before or after what they paste."""
+    half = QUERY // 2 - 1
+    return message if len(message) <= QUERY else f"{message[:half]}\n{message[-half:]}"

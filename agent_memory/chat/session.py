@@ -30,10 +30,7 @@ class Turn:
     answer: Message | None = None
 
     def search(self) -> Question:
-        text = self.question.content
-        half = limits.QUERY // 2 - 1
-        text = text if len(text) <= limits.QUERY else f"{text[:half]}\n{text[-half:]}"
-        return Question(text, recent=self.buffer.messages, exclude=self.whole)
+        return Question(limits.as_query(self.question.content), recent=self.buffer.messages, exclude=self.whole)
 
 
 def begin(space: Space, session: str, text: str, message_id: str | None, limit: int) -> Turn:

@@ -73,7 +73,7 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         recent = turns.shown(request.messages, recorder.tail)
         try:
             # Searching first saves embedding the new messages, which the prompt holds anyway, before the reply.
-            context = user.context(_ends(recorder.query), max_tokens=self.max_tokens, k=self.k, recent=recent)
+            context = user.context(limits.as_query(recorder.query), max_tokens=self.max_tokens, k=self.k, recent=recent)
         except AgentMemoryError as error:
             raise error.but("The user's message was stored. Run it again to retry.") from error
         finally:
@@ -89,12 +89,6 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
             self._open[turn] = learner, question
             if len(self._open) > _OPEN_TURNS:  # Runs that fail never reach `after_agent`.
                 del self._open[next(iter(self._open))]
-
-
-def _ends(query: str) -> str:
-    """People put the point of a long message before or after what they paste."""
-    half = limits.QUERY // 2 - 1
-    return query if len(query) <= limits.QUERY else f"{query[:half]}\n{query[-half:]}"
 
 
 def _with_memories(request: ModelRequest[Any], memories: str) -> ModelRequest[Any]:
