@@ -10,10 +10,11 @@ from collections.abc import Iterable
 
 from scripts.environment import ROOT, fresh
 
-TEST_TOOLS = ("hypothesis", "psutil", "pytest", "pytest-asyncio")
+TEST_TOOLS = ("hypothesis", "psutil", "pytest", "pytest-asyncio", "reportlab")
 WITHOUT_EXTRAS = ("tests/test_docs.py::test_the_python_samples_run[README.md]", "tests/recall/test_minilm.py")
 WITH_EXTRAS = (
     "tests/test_packaging.py::test_every_module_and_extra_imports",
+    "tests/documents/test_readers.py",
     "tests/integrations/test_agent.py",
     "tests/integrations/test_branches.py",
     "tests/integrations/test_caching.py::test_each_request_begins_with_the_previous_turns_prompt",

@@ -18,7 +18,7 @@ SOURCES = {
 LAYERS = {
     "ways in": {"__main__", "cli", "server", "integrations"},
     "the API": {"__init__", "memory", "user", "tutorial"},
-    "features": {"chat", "learning", "transfer"},
+    "features": {"chat", "documents", "learning", "transfer"},
     "operations": {"operations", "jobs"},
     "search": {"search", "index"},
     "resources": {"storage", "embeddings", "minilm", "providers", "testing", "settings"},

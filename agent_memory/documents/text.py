@@ -1,0 +1,21 @@
+"""Plain text."""
+
+import json
+
+from agent_memory.documents.sections import Body, FileText, sections
+from agent_memory.errors import InvalidInputError
+from agent_memory.records import limits
+
+
+def read(data: bytes) -> FileText:
+    return FileText(sections([Body(decoded(data))]))
+
+
+def decoded(data: bytes) -> str:
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        raise InvalidInputError("It is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise InvalidInputError("It holds binary data, not text. Save it as Markdown, text, HTML or PDF.")
+    return limits.text(text.replace("\r\n", "\n").replace("\r", "\n"), "It", limits.DOCUMENT, blank=True)
