@@ -34,8 +34,10 @@ from .records.reports import Removal as Removal
 from .records.reports import Retrieval as Retrieval
 from .records.reports import Session as Session
 from .records.reports import Status as Status
+from .search.filters import Filters as Filters
 from .settings import ChatSettings as ChatSettings
 from .settings import LearningSettings as LearningSettings
 from .settings import StorageSettings as StorageSettings
+from .shared import SharedMemory as SharedMemory
 from .tutorial import initialize_memory_system as initialize_memory_system
 from .user import User as User

@@ -1,6 +1,7 @@
 """The store of all users' memories."""
 
 import math
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -20,7 +21,8 @@ from agent_memory.records import limits
 from agent_memory.records.reports import JobFailure, Progress
 from agent_memory.runtime.threads import twin
 from agent_memory.settings import ChatSettings, LearningSettings, StorageSettings
-from agent_memory.storage import user_key
+from agent_memory.shared import SharedMemory
+from agent_memory.storage import shared_key, user_key
 from agent_memory.user import User
 
 if TYPE_CHECKING:
@@ -91,10 +93,24 @@ class Memory:
         """The chat model. With none, it raises an error that says how to set one."""
         return self._models.chat
 
-    def user(self, id: str) -> User:
-        """Return a user's memory. An id is any non-empty string, compared exactly."""
-        limits.user_id(id)
-        return User(id, UserStore(self._store, user_key(id), id), self._models, self.chat_settings, self._learning)
+    def user(self, id: str, *, agent: str | None = None, shared: Iterable[str] = ()) -> User:
+        """Return a user's memory. An id is any non-empty string, compared exactly.
+
+        With `agent`, what the handle records is kept from other agents, and theirs from it. Its searches also read
+        the `shared` memories that it names.
+        """
+        view, names = limits.optional_label(agent, "The agent"), limits.shared_names(shared)
+        store = UserStore(self._store, user_key(limits.user_id(id)), id, view=view, shared=names)
+        return User(id, store, self._models, self.chat_settings, self._learning)
+
+    def shared(self, name: str) -> SharedMemory:
+        """Return a memory for many users to read. Its name is its own: a user with the same id is someone else."""
+        store = UserStore(self._store, shared_key(limits.label(name, "A shared memory's name")), name)
+        return SharedMemory(name, store, self._models, self.chat_settings, self._learning)
+
+    def shared_names(self) -> list[str]:
+        """Return the names of the shared memories that have anything stored."""
+        return self._store.backend.users(shared=True)
 
     def users(self) -> list[str]:
         """Return the ids of the users who have anything stored."""
@@ -114,8 +130,8 @@ class Memory:
     def purge(self) -> None:
         """Remove what has expired from every user now, rather than when each is next due or used."""
         self._store.require_writable()
-        for user_id in self.users():
-            user = UserStore(self._store, user_key(user_id))
+        for key in self._store.database.listed_keys():
+            user = UserStore(self._store, key)
             user.update(user.plan_purge)
 
     def backup(self, folder: str | PathLike[str], *, progress: Progress | None = None) -> Path:
@@ -152,6 +168,7 @@ class Memory:
         await self.aclose()
 
     ausers = twin(users)
+    ashared_names = twin(shared_names)
     aflush = twin(flush)
     apurge = twin(purge)
     abackup = twin(backup)

@@ -44,12 +44,14 @@ class LearningSettings:
 
     `llm` stands in for the chat model, and `instructions` tells it what is worth keeping. In chat, a batch that is
     not full is learned once the user has been quiet for `wait`. A session quiet for `episode_gap` ends its episode.
+    With `common_facts`, the lasting facts that one agent learns are seen by all of that user's agents.
     """
 
     llm: "BaseChatModel | str | None" = None
     instructions: str = ""
     wait: timedelta = timedelta(minutes=5)
     episode_gap: timedelta = timedelta(hours=4)
+    common_facts: bool = False
 
     def __post_init__(self) -> None:
         limits.text(self.instructions, "instructions", limits.FACT, blank=True)

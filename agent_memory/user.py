@@ -1,22 +1,26 @@
 """One user's memory."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
+
+from langchain_core.documents import Document
 
 from agent_memory.chat import session as turns
+from agent_memory.chat.session import TurnOptions
 from agent_memory.chat.stream import AsyncStream, Stream
 from agent_memory.embeddings import patience
 from agent_memory.index import graph
 from agent_memory.operations import UserStore, reading, searching, staleness
 from agent_memory.operations.messages import adding
 from agent_memory.operations.messages.conversion import MessageLike, to_messages, without_reasoning
-from agent_memory.operations.notes import facts, reference
+from agent_memory.operations.notes import facts, knowledge, procedures
 from agent_memory.operations.notes.items import Items
+from agent_memory.operations.notes.knowledge import KnowledgeOptions
 from agent_memory.operations.notes.saving import save, source_ids
 from agent_memory.operations.removal import erasure, withdrawal
 from agent_memory.providers.models import CHAT_LANE, Models
@@ -40,6 +44,7 @@ from agent_memory.records.display import Table
 from agent_memory.records.reports import Progress, Removal, Retrieval, Session, Status
 from agent_memory.runtime import clock
 from agent_memory.runtime.threads import in_thread, twin
+from agent_memory.search.filters import Filter, Filters
 from agent_memory.search.question import question
 from agent_memory.settings import ChatSettings, LearningSettings
 
@@ -59,7 +64,17 @@ class User:
         self._store, self._models, self._chat, self._learning = user, models, chat, learning
 
     def __repr__(self) -> str:
-        return f"User({self.id!r})"
+        scopes = "".join(f", {name}={value!r}" for name in ("agent", "shared") if (value := getattr(self, name)))
+        return f"User({self.id!r}{scopes})"
+
+    @property
+    def agent(self) -> str | None:
+        return self._store.agent
+
+    @property
+    def shared(self) -> tuple[str, ...]:
+        """The names of the shared memories that this handle recalls from."""
+        return self._store.shared
 
     # Storing
 
@@ -68,6 +83,7 @@ class User:
         messages: MessageLike | Iterable[MessageLike],
         *,
         session: str = "default",
+        metadata: Mapping[str, Any] | None = None,
         learn: "bool | BaseChatModel" = False,
         embed: bool = True,
         reply_to: str | None = None,
@@ -80,10 +96,11 @@ class User:
         agent's own model, which is used if the app gave the memory none. With `embed=False` it returns once the text
         is on disk, and the background or the next search makes the vectors. With `reply_to`, a message's id,
         nothing is stored if that message has been forgotten or erased meanwhile. With `resent`, the messages are the
-        session's history so far, and only what is new in it is stored.
+        session's history so far, and only what is new in it is stored. Each message gets `metadata`, and keeps its
+        own, along with any field that we do not know.
         """
         lane = (CHAT_LANE if learn else None) if isinstance(learn, bool) else self._models.lend(learn)
-        checked = without_reasoning(to_messages(messages, session, chained=resent))
+        checked = without_reasoning(to_messages(messages, session, chained=resent, metadata=metadata, agent=self.agent))
         asked = limits.optional_label(reply_to, "reply_to")
         if resent:
             checked = self._store.read(adding.unseen, checked)
@@ -115,7 +132,8 @@ class User:
             pinned=bool(pinned),
             topic=limits.optional_label(topic, "The topic"),
             expires_at=None if ttl is None else now + limits.duration(ttl, "ttl"),
-            metadata=limits.json_object(metadata or {}, "The metadata", limits.FACT),
+            metadata=limits.metadata(metadata),
+            agent=self.agent,
         )
         put = partial(facts.remember, fact=fact, dated=at is not None, keep_pin=pinned is None)
         return save(self._store, "fact", put, fact.sources)
@@ -131,10 +149,23 @@ class User:
     def pin(self, fact_id: str, pinned: bool = True) -> Fact:
         return self._store.update(facts.pin, fact_id, pinned=bool(pinned))
 
-    def add_knowledge(self, text: str, *, topic: str, source: str | None = None) -> Knowledge:
-        """Store reference text, to be searched by passage."""
-        new = reference.draft_knowledge(text, topic, source)
-        return save(self._store, "text", lambda record: reference.put_knowledge(record, new))
+    @overload
+    def add_knowledge(self, text: str | Document, **options: Unpack[KnowledgeOptions]) -> Knowledge: ...
+
+    @overload
+    def add_knowledge(self, text: Iterable[Document], **options: Unpack[KnowledgeOptions]) -> Table[Knowledge]: ...
+
+    def add_knowledge(self, text: object, **options: Unpack[KnowledgeOptions]) -> Knowledge | Table[Knowledge]:
+        """Store reference text, to be searched by passage. It replaces what was stored with the same `key`.
+
+        In a list, the `Document`s with one `metadata["source"]` are the sections of one document, and that is its
+        key. Only the passages that differ from its earlier version are embedded.
+        """
+        limits.keywords(options, KnowledgeOptions)
+        if isinstance(text, str | bytes | Mapping | Document) or not isinstance(text, Iterable):
+            return knowledge.add(self._store, [knowledge.draft(text, options, self.agent)], options.get("progress"))[0]
+        drafts = knowledge.draft_all(text, options, self.agent)
+        return Table(knowledge.add(self._store, drafts, options.get("progress")))
 
     def save_procedure(
         self,
@@ -145,11 +176,18 @@ class User:
         description: str = "",
         topic: str | None = None,
         sources: Iterable[str] = (),
+        metadata: Mapping[str, Any] | None = None,
     ) -> Procedure:
         """Store how to do a task, as the next version of `name`. A script is kept as text and never run."""
-        new = reference.draft_procedure(name, steps, script, description)
-        new = replace(new, topic=limits.optional_label(topic, "The topic"), sources=source_ids(sources))
-        return save(self._store, "procedure", lambda record: reference.put_procedure(record, new), new.sources)
+        new = procedures.draft_procedure(name, steps, script, description)
+        new = replace(
+            new,
+            topic=limits.optional_label(topic, "The topic"),
+            sources=source_ids(sources),
+            metadata=limits.metadata(metadata),
+            agent=self.agent,
+        )
+        return save(self._store, "procedure", lambda record: procedures.put_procedure(record, new), new.sources)
 
     def set_timezone(self, name: str) -> None:
         """Set the zone, such as "Europe/Paris", in which this user's dates are read and shown."""
@@ -170,17 +208,17 @@ class User:
         *,
         k: int = 10,
         now: datetime | None = None,
-        kinds: Iterable[str] | None = None,
-        topic: str | None = None,
-        roles: Iterable[str] | None = None,
         min_score: float = 0.0,
+        store: bool = True,
+        **filters: Unpack[Filters],
     ) -> Table[Hit]:
-        """Return the best `k` memories that score at least `min_score`, best first.
+        """Return the best `k` memories that pass the `Filters` and score at least `min_score`, best first.
 
-        Dates in the query are read against `now`. Tool results are found only with `roles=["tool"]`.
+        Dates in the query are read against `now`. Tool results are found only with `roles=["tool"]`. With
+        `store=False` the search is left out of `retrievals()`.
         """
         limits.count(k, "k", limits.K)
-        asked = question(query, now, kinds, topic, roles)
+        asked = replace(question(query, now, Filter.of(**filters)), logged=limits.flag(store, "store"))
         with patience.unlimited():
             return Table(searching.recall(self._store, asked, k, limits.fraction(min_score, "min_score")))
 
@@ -192,17 +230,20 @@ class User:
         now: datetime | None = None,
         k: int | None = None,
         recent: Sequence[MessageLike] = (),
-        roles: Iterable[str] | None = None,
+        store: bool = True,
+        **filters: Unpack[Filters],
     ) -> Context:
         """Return the memories that bear on a request, packed into `max_tokens`, for any prompt.
 
         `recent` is the turns that your prompt shows anyway: they help with a follow-up, and are not repeated.
+        `store` and the `Filters` are those of `recall`.
         """
         limits.count(max_tokens, "max_tokens", limits.CONTEXT_TOKENS, least=0)
         if k is not None:
             limits.count(k, "k", limits.K)
         shown = to_messages(recent, "default")
-        asked = replace(question(query, now, roles=roles), recent=shown, exclude=frozenset(m.id for m in shown))
+        asked = replace(question(query, now, Filter.of(**filters)), logged=limits.flag(store, "store"))
+        asked = replace(asked, recent=shown, exclude=frozenset(message.id for message in shown))
         return searching.context(self._store, asked, max_tokens, k)
 
     # Chatting
@@ -214,25 +255,25 @@ class User:
 
         return MemoryChain.of(self._store, session, llm, self._chat)
 
-    def chat(self, text: str, *, session: str = "default", id: str | None = None) -> Reply:
+    def chat(self, text: str, *, session: str = "default", **options: Unpack[TurnOptions]) -> Reply:
         """Store the message, and answer it in one model call.
 
         The same `id`, or the same text while it is still unanswered, is a retry.
         """
-        reply: Reply = self.chain(session).invoke({"question": text, "id": id})["reply"]
+        reply: Reply = self.chain(session).invoke(turns.inputs(text, options))["reply"]
         return reply
 
-    async def achat(self, text: str, *, session: str = "default", id: str | None = None) -> Reply:
+    async def achat(self, text: str, *, session: str = "default", **options: Unpack[TurnOptions]) -> Reply:
         chain = await in_thread(self.chain, session)
-        reply: Reply = (await chain.ainvoke({"question": text, "id": id}))["reply"]
+        reply: Reply = (await chain.ainvoke(turns.inputs(text, options)))["reply"]
         return reply
 
-    def stream(self, text: str, *, session: str = "default", id: str | None = None) -> Stream:
+    def stream(self, text: str, *, session: str = "default", **options: Unpack[TurnOptions]) -> Stream:
         """As `chat`, but yield the reply's text as it arrives."""
-        return Stream(self.chain(session), {"question": text, "id": id})
+        return Stream(self.chain(session), turns.inputs(text, options))
 
-    def astream(self, text: str, *, session: str = "default", id: str | None = None) -> AsyncStream:
-        return AsyncStream(lambda: self.chain(session), {"question": text, "id": id})
+    def astream(self, text: str, *, session: str = "default", **options: Unpack[TurnOptions]) -> AsyncStream:
+        return AsyncStream(lambda: self.chain(session), turns.inputs(text, options))
 
     def short_term(self, session: str = "default") -> ShortTerm:
         """Return the summary and recent messages that the next `chat` would show the model."""
@@ -257,6 +298,10 @@ class User:
     def sessions(self) -> Table[Session]:
         return Table(self._store.read(lambda record: record.messages.sessions()))
 
+    def agents(self) -> list[str]:
+        """Return the names of the agents that have recorded anything that this handle sees."""
+        return self._store.read(lambda record: record.agents())
+
     def facts(self, *, as_of: datetime | str | None = None) -> Table[Fact]:
         """Return the current facts, or those that were true at `as_of`, oldest first."""
         return Table(self._store.read(reading.facts, as_of))
@@ -265,15 +310,16 @@ class User:
         """Return every version of a fact, oldest first."""
         return Table(self._store.read(reading.history, fact_id))
 
-    def knowledge(self, topic: str | None = None) -> Table[Knowledge]:
-        return Table(self._store.read(reading.knowledge, topic))
+    def knowledge(self, topic: str | None = None, *, key: str | None = None) -> Table[Knowledge]:
+        return Table(self._store.read(knowledge.listed, topic, key))
 
     def procedures(self) -> Table[Procedure]:
         """Return the latest version of each procedure."""
         return Table(self._store.read(reading.procedures))
 
     def procedure(self, name: str, version: int | None = None) -> Procedure:
-        return self._store.read(reference.procedure, name, version)
+        """Return a procedure of the user's, or else of a shared memory that this handle names."""
+        return reading.here_or_shared(self._store, lambda record: procedures.procedure(record, name, version))
 
     def episodes(self, *, since: datetime | str | None = None, until: datetime | str | None = None) -> Table[Episode]:
         """Return the summaries of the finished conversations that overlap a period."""
@@ -287,8 +333,8 @@ class User:
         return Table(graph.relations(self.facts(as_of=as_of), limits.optional_label(entity, "The entity")))
 
     def get(self, id: str) -> Message | Note:
-        """Return the memory with this id, of whatever kind."""
-        return self._store.read(reading.get, id)
+        """Return the memory with this id, of whatever kind. It may be in a shared memory that this handle names."""
+        return reading.here_or_shared(self._store, lambda record: reading.get(record, id))
 
     def status(self) -> Status:
         return self._store.read(reading.status, self._store)
@@ -297,14 +343,14 @@ class User:
         """Return a token that changes whenever any process changes this user's memory. It is cheap to poll."""
         return self._store.read(lambda record: record.state.version)
 
-    def based_on(self, revision: str) -> "User":
+    def based_on(self, revision: str) -> Self:
         """Return a handle for storing what a model wrote from the memory as it stood at `revision()`.
 
         If something was forgotten or withdrawn since, it may be in the model's words. `add` then discards the replies,
         or stores them withdrawn, and storing a fact, a procedure or any other text raises `ConflictError`.
         """
         user = replace(self._store, since=staleness.parse(revision))
-        return User(self.id, user, self._models, self._chat, self._learning)
+        return type(self)(self.id, user, self._models, self._chat, self._learning)
 
     def retrievals(self) -> Table[Retrieval]:
         """Return the latest calls of `recall` and `context`, by any process, oldest first."""
@@ -343,8 +389,12 @@ class User:
         """Forget every message of a session."""
         return self._store.update(erasure.forget_session, self._store, session, dry_run=dry_run)
 
+    def forget_knowledge(self, key: str, *, dry_run: bool = False) -> Removal:
+        """Forget every section of the document with this key."""
+        return self._store.update(erasure.forget_knowledge, self._store, key, dry_run=dry_run)
+
     def erase(self, *, dry_run: bool = False) -> Removal:
-        """Remove this user from every read and from the disk."""
+        """Remove this user from every read and from the disk. An agent's handle removes what that agent recorded."""
         return erasure.erase(self._store, dry_run=dry_run)
 
     def export(self, folder: str | PathLike[str]) -> Path:
@@ -366,7 +416,7 @@ class User:
     aretract = twin(retract)
     acorrect = twin(correct)
     apin = twin(pin)
-    aadd_knowledge = twin(add_knowledge)
+    aadd_knowledge: Callable[..., Awaitable[Any]] = twin(add_knowledge)
     asave_procedure = twin(save_procedure)
     aset_timezone = twin(set_timezone)
     alearn = twin(learn)
@@ -377,6 +427,7 @@ class User:
     aclear_short_term = twin(clear_short_term)
     amessages = twin(messages)
     asessions = twin(sessions)
+    aagents = twin(agents)
     afacts = twin(facts)
     ahistory = twin(history)
     aknowledge = twin(knowledge)
@@ -395,6 +446,7 @@ class User:
     arestore = twin(restore)
     aforget = twin(forget)
     aforget_session = twin(forget_session)
+    aforget_knowledge = twin(forget_knowledge)
     aerase = twin(erase)
     aexport = twin(export)
     aimport_from = twin(import_from)

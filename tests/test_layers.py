@@ -17,7 +17,7 @@ SOURCES = {
 }
 LAYERS = {
     "ways in": {"__main__", "cli", "server", "integrations"},
-    "the API": {"__init__", "memory", "user", "tutorial"},
+    "the API": {"__init__", "memory", "user", "shared", "tutorial"},
     "features": {"chat", "documents", "learning", "transfer"},
     "operations": {"operations", "jobs"},
     "search": {"search", "index"},

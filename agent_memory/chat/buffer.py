@@ -46,7 +46,12 @@ class _SessionHistory(BaseChatMessageHistory):
         return list(map(to_langchain, sessions.short_term(self._store, self._session, self._limit).messages))
 
     def add_messages(self, messages: Sequence[BaseMessage]) -> None:
-        adding.store(self._store, without_reasoning(to_messages(messages, self._session)), CHAT_LANE, None)
+        adding.store(
+            self._store,
+            without_reasoning(to_messages(messages, self._session, agent=self._store.agent)),
+            CHAT_LANE,
+            None,
+        )
         self._store.update(sessions.queue_summary, self._session)
 
     def clear(self) -> None:
@@ -89,7 +94,8 @@ class SummaryBuffer(ConversationSummaryBufferMemory):
 
     def save_context(self, inputs: dict[str, Any], outputs: dict[str, Any]) -> None:
         if turn := inputs.get("turn"):
-            self.user.update(sessions.finish, turn, outputs["reply"].text)
+            if turn.stored:
+                self.user.update(sessions.finish, turn, outputs["reply"].text)
         else:
             said, answered = self._get_input_output(inputs, outputs)
             user, self._loaded = replace(self.user, since=self._loaded), None

@@ -14,7 +14,7 @@ from pydantic import InstanceOf, SkipValidation
 from agent_memory.chat import session as sessions
 from agent_memory.chat.buffer import SummaryBuffer
 from agent_memory.chat.classic import BaseCombineDocumentsChain, ConversationalRetrievalChain, TransformChain
-from agent_memory.chat.failures import check_stream_ended, model_errors, text_of
+from agent_memory.chat.failures import NOT_STORED, RETRY, advising, check_stream_ended, model_errors, text_of
 from agent_memory.chat.prompt import turn_prompt
 from agent_memory.errors import AgentMemoryError, ConfigurationError, InvalidInputError, StorageError
 from agent_memory.language.reasoning import AnswerFilter
@@ -47,6 +47,8 @@ class ContextRetriever(BaseRetriever):
         try:
             return Recalled(searching.context(self.user, get_turn().search(query), self.max_tokens, self.k))
         except AgentMemoryError as error:
+            if not get_turn().stored:
+                raise
             raise error.but("Your message was stored. Send it again to retry.") from error
 
     _aget_relevant_documents = twin(_get_relevant_documents)  # type: ignore[arg-type]
@@ -60,6 +62,7 @@ class _Draft:
         self._context = docs.context if isinstance(docs, Recalled) else Context("", 0)
         memories = self._context.text or "\n".join(doc.page_content for doc in docs)
         self.prompt = turn_prompt(system_prompt, self.turn.today, memories, inputs["turn_history"], inputs["question"])
+        self.advice = RETRY if self.turn.stored else NOT_STORED
         self.pieces: list[str] = []
         self._parts = [AIMessage(self.turn.answer.content)] if self.turn.answer else []
         self._answer = AnswerFilter()
@@ -90,23 +93,25 @@ class AnswerChain(BaseCombineDocumentsChain):
         draft = _Draft(self.system_prompt, docs, inputs)
         if send := inputs.get("send_piece"):
             send("")  # The model is not called until the reader asks for more.
-        with model_errors(draft.pieces):
+        with advising(draft.advice), model_errors(draft.pieces):
             if send and not draft.turn.answer:
                 for chunk in self.llm.stream(draft.prompt, {"callbacks": callbacks}):
                     send(draft.take(chunk))
             elif not draft.turn.answer:
                 draft.take(self.llm.invoke(draft.prompt, {"callbacks": callbacks}))
-        return draft.reply(self.llm), {}
+        with advising(draft.advice):
+            return draft.reply(self.llm), {}
 
     async def acombine_docs(self, docs: list[Document], callbacks: Callbacks = None, **inputs: Any) -> Any:
         draft = _Draft(self.system_prompt, docs, inputs)
-        with model_errors(draft.pieces):
+        with advising(draft.advice), model_errors(draft.pieces):
             if (send := inputs.get("send_piece")) and not draft.turn.answer:
                 async for chunk in self.llm.astream(draft.prompt, {"callbacks": callbacks}):
                     await send(draft.take(chunk))
             elif not draft.turn.answer:
                 draft.take(await self.llm.ainvoke(draft.prompt, {"callbacks": callbacks}))
-        return draft.reply(self.llm), {}
+        with advising(draft.advice):
+            return draft.reply(self.llm), {}
 
 
 def _same(inputs: dict[str, str]) -> dict[str, str]:
@@ -115,7 +120,10 @@ def _same(inputs: dict[str, str]) -> dict[str, str]:
 
 
 class MemoryChain(ConversationalRetrievalChain):
-    """Takes a `question`, and optionally its `id`. Gives the `answer`, and the whole `reply`."""
+    """Takes a `question`, and optionally `id`, `metadata`, `where` and `store`, as `chat` does.
+
+    It gives the `answer`, and the whole `reply`.
+    """
 
     memory: SummaryBuffer
     question_generator: TransformChain  # type: ignore[assignment]
@@ -137,7 +145,7 @@ class MemoryChain(ConversationalRetrievalChain):
         given = dict(inputs) if isinstance(inputs, dict) else {"question": inputs}
         self._check(given)
         memory = self.memory
-        turn = sessions.begin(memory.user, memory.session, given["question"], given.get("id"), memory.max_token_limit)
+        turn = sessions.begin(memory.user, memory.session, given, memory.max_token_limit)
         given = super().prep_inputs(given | {"turn": turn})
         return given | {"turn_history": given["chat_history"]}  # The stock chain makes one string of chat_history.
 

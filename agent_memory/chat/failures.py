@@ -11,6 +11,7 @@ from agent_memory.providers.endings import broke_off, stopped
 from agent_memory.providers.models import describe_failure
 
 RETRY = "Your message was stored, and no reply was. Send it again to retry; it will not be stored twice."
+NOT_STORED = "Nothing was stored. Send it again to retry."
 
 
 def words_of(message: BaseMessage) -> str:
@@ -30,6 +31,16 @@ def text_of(message: BaseMessage, *, may_be_empty: bool = False) -> str:
     if not (text := words_of(message)).strip() and not may_be_empty:
         raise ModelError(f"The model's reply was empty. {RETRY}")
     return text
+
+
+@contextmanager
+def advising(advice: str) -> Iterator[None]:
+    """Have a model's error end with this advice, in place of `RETRY`."""
+    try:
+        yield
+    except ModelError as error:
+        error.args = (str(error).replace(RETRY, advice),)
+        raise
 
 
 @contextmanager

@@ -36,7 +36,7 @@ def store(record: Record, summary: Summary) -> None:
 
 
 def _key(record: Record, summary: Summary) -> str:
-    return digest(record.state.owner, record.state.epoch, summary.session, summary.text)
+    return digest(record.state.owner, record.state.epoch, summary.agent or "", summary.session, summary.text)
 
 
 def _note(key: str, spans: list[Span]) -> None:

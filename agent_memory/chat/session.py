@@ -1,7 +1,9 @@
 """A session's turns in the record: storing them, retrying them, and reading the buffer."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date
+from typing import Any, TypedDict
 
 from agent_memory.chat import masking
 from agent_memory.chat.window import FRAMING, window
@@ -10,11 +12,30 @@ from agent_memory.operations import UserStore, staleness, turns
 from agent_memory.operations.messages import adding
 from agent_memory.providers.models import CHAT_LANE
 from agent_memory.records import Message, ShortTerm, limits
+from agent_memory.records.agents import sees
 from agent_memory.records.timeline import new_id
 from agent_memory.runtime import clock
+from agent_memory.search.filters import Filter
 from agent_memory.search.question import Question
 from agent_memory.storage import SUMMARY, Record, Summary
 from agent_memory.storage.messages import reply_id
+
+
+class TurnOptions(TypedDict, total=False):
+    """The keyword arguments of `chat` and `stream`, which are also inputs of the chain."""
+
+    id: str | None
+    metadata: Mapping[str, Any] | None
+    """For the message and its reply."""
+    where: Mapping[str, Any] | None
+    """Which memories may be recalled, by their metadata."""
+    store: bool
+    """If false, the turn recalls as usual and leaves no trace."""
+
+
+def inputs(text: str, options: TurnOptions) -> dict[str, Any]:
+    limits.keywords(options, TurnOptions)
+    return {"question": text, **options}
 
 
 @dataclass(frozen=True)
@@ -29,18 +50,36 @@ class ChatTurn:
     today: date
     start: staleness.Start
     answer: Message | None = None
+    stored: bool = True
+    filter: Filter = field(default_factory=Filter)
 
     def search(self, query: str) -> Question:
-        text = limits.as_query(query)
-        return Question(text, recent=self.buffer.messages, exclude=self.whole, session=self.question.session)
+        return Question(
+            limits.as_query(query),
+            filter=self.filter,
+            recent=self.buffer.messages,
+            exclude=self.whole,
+            session=self.question.session,
+            logged=self.stored,
+        )
 
 
-def begin(user: UserStore, session: str, text: str, message_id: str | None, limit: int) -> ChatTurn:
-    """Put the user's message on disk, unless this is a retry."""
-    limits.text(text, "The message", limits.MESSAGE)
-    given = limits.optional_label(message_id, "The id")
-    question = Message(given or new_id("message"), "user", text, clock.now(), session)
-    return user.write(_open_turn, question, limit, named=bool(given))
+def begin(user: UserStore, session: str, given: Mapping[str, Any], limit: int) -> ChatTurn:
+    """Put the user's message on disk, unless this is a retry or is not to be stored. The chain was `given` it."""
+    text = limits.text(given["question"], "The message", limits.MESSAGE)
+    message_id, about = limits.optional_label(given.get("id"), "The id"), limits.metadata(given.get("metadata"))
+    chosen = Filter.of(where=given.get("where"))
+    question = Message(
+        message_id or new_id("message"), "user", text, clock.now(), session, metadata=about, agent=user.agent
+    )
+    if limits.flag(given.get("store", True), "store"):
+        return replace(user.write(_open_turn, question, limit, named=bool(message_id)), filter=chosen)
+    return replace(user.read(_unstored_turn, question, limit), filter=chosen)
+
+
+def _unstored_turn(record: Record, question: Message, limit: int) -> ChatTurn:
+    summary, recent = _unsummarised(record, question.session, limit)
+    return replace(_turn(record, question, new_id("message"), summary, recent, limit), stored=False)
 
 
 def _open_turn(record: Record, question: Message, limit: int, *, named: bool) -> ChatTurn:
@@ -48,14 +87,22 @@ def _open_turn(record: Record, question: Message, limit: int, *, named: bool) ->
     if named and record.buried([question.id, reply_id(question.id)]):
         raise ConflictError("That turn was forgotten, so it cannot be retried. Send it with a new id.")
     # Chat sends one message at a time, so only the last is sent again without its id. Earlier words are said anew.
-    stored = turns.retried(question, list(record.messages.get([question.id]).values()) or recent[-1:])
+    last = [message for message in recent[-1:] if message.agent == question.agent]
+    stored = turns.retried(question, list(record.messages.get([question.id]).values()) or last)
     if stored and stored.id != question.id:  # Under the same id, `append` checks that the words are the same too.
         question = stored
     adding.append(record, [question], CHAT_LANE)
     answer_id = reply_id(question.id)
-    answer = record.messages.get([answer_id], withdrawn_too=True).get(answer_id)
-    if record.buried([answer_id]) or (answer and answer.withdrawn_at):
+    with record.viewed(None):
+        answer = record.messages.get([answer_id], withdrawn_too=True).get(answer_id)
+    if record.buried([answer_id]) or (answer and (answer.withdrawn_at or not sees(record.view, answer.agent))):
         answer_id, answer = new_id("message"), None
+    return replace(_turn(record, question, answer_id, summary, recent, limit), answer=answer)
+
+
+def _turn(
+    record: Record, question: Message, answer_id: str, summary: Summary, recent: list[Message], limit: int
+) -> ChatTurn:
     earlier = [message for message in recent if message.id not in (question.id, answer_id)]
     buffer = window(summary.text, earlier, limit)
     contents = {message.id: message.content for message in earlier}
@@ -67,7 +114,6 @@ def _open_turn(record: Record, question: Message, limit: int, *, named: bool) ->
         whole=frozenset({*whole, question.id, answer_id}),
         today=clock.now().astimezone(record.state.zone).date(),
         start=staleness.start(record),
-        answer=answer,
     )
 
 
@@ -75,7 +121,10 @@ def finish(record: Record, turn: ChatTurn, text: str) -> None:
     """Store an answer once, and only if its question is still there. Its vectors are made later."""
     question = turn.question
     # A model can emit half of a surrogate pair, which no database stores.
-    answer = Message(turn.answer_id, "assistant", text.encode(errors="replace").decode(), clock.now(), question.session)
+    text, agent = text.encode(errors="replace").decode(), record.agent or question.agent
+    answer = Message(
+        turn.answer_id, "assistant", text, clock.now(), question.session, metadata=question.metadata, agent=agent
+    )
     known = record.messages.seqs([question.id, answer.id])
     if question.id in known and answer.id not in known:
         adding.append(record, [answer], CHAT_LANE, reply_to=question.id, since=turn.start)
@@ -106,4 +155,4 @@ def short_term(user: UserStore, session: str, limit: int) -> ShortTerm:
 
 def clear(record: Record, session: str) -> None:
     if record.messages.tail(limits.label(session, "The session"), 0, 1):
-        record.put_summary(Summary(session, floor=record.state.last_seq, through=record.state.last_seq))
+        record.put_summary(Summary(session, record.state.last_seq, record.state.last_seq, agent=record.agent))

@@ -8,7 +8,7 @@ from agent_memory.errors import ModelError
 from agent_memory.operations import UserStore, retries
 from agent_memory.providers.models import Models
 from agent_memory.runtime import clock
-from agent_memory.storage import SUMMARY, Record
+from agent_memory.storage import SUMMARY, Record, Summary
 
 
 @dataclass(frozen=True)
@@ -22,50 +22,51 @@ class Summarising:
 
     def run(self, user: UserStore, *, force: bool) -> Exception | None:
         """Each session fails and is retried by itself, so that one that the provider refuses delays no other."""
-        sessions = user.update(_waiting_after_tidying)
+        waiting = user.update(_waiting_after_tidying)
         errors = []
-        for session, at in sorted(sessions.items(), key=lambda pair: pair[1]):
-            if (force or at <= clock.now()) and (error := self._summarise(user, session)):
+        for summary, at in sorted(waiting.items(), key=lambda pair: pair[1]):
+            if (force or at <= clock.now()) and (error := self._summarise(user.alone(summary.agent), summary)):
                 errors.append(error)
         return errors[0] if errors else None
 
-    def _summarise(self, user: UserStore, session: str) -> ModelError | None:
+    def _summarise(self, user: UserStore, summary: Summary) -> ModelError | None:
         from agent_memory.chat.buffer import SummaryBuffer
 
         try:
-            SummaryBuffer.of(user, session, self.models.chat, self.limit).prune()
+            SummaryBuffer.of(user, summary.session, self.models.chat, self.limit).prune()
         except ModelError as error:
-            user.update(_note_failure, session, error)
+            user.update(_note_failure, summary, error)
             return error
-        user.update(lambda record: record.failures.clear(SUMMARY, retries.part(record, session)))
+        user.update(lambda record: record.failures.clear(SUMMARY, retries.part(record, summary.name)))
         return None
 
     def next_due(self, user: UserStore, record: Record) -> datetime | None:
         return min(_waiting(record).values(), default=None)
 
 
-def _waiting(record: Record) -> dict[str, datetime]:
-    """Return when each session's summary is to be brought up to date."""
+def _waiting(record: Record) -> dict[Summary, datetime]:
+    """Return when each summary is to be brought up to date."""
     failures, now, due = record.failures.parts(SUMMARY), clock.now(), {}
     for summary in record.summaries(stale=True):
-        failed = failures.get(retries.part(record, summary.session))
-        due[summary.session] = max(now, retries.due(failed, _state(record, summary.session))) if failed else now
+        failed = failures.get(retries.part(record, summary.name))
+        due[summary] = max(now, retries.due(failed, _state(record, summary))) if failed else now
     return due
 
 
-def _waiting_after_tidying(record: Record) -> dict[str, datetime]:
-    """As `_waiting`, and drop the failures of sessions that no longer wait."""
-    sessions, failures = _waiting(record), record.failures
-    for part in failures.parts(SUMMARY).keys() - {retries.part(record, name) for name in sessions}:
+def _waiting_after_tidying(record: Record) -> dict[Summary, datetime]:
+    """As `_waiting`, and drop the failures of summaries that no longer wait."""
+    waiting, failures = _waiting(record), record.failures
+    for part in failures.parts(SUMMARY).keys() - {retries.part(record, summary.name) for summary in waiting}:
         failures.clear(SUMMARY, part)
-    return sessions
+    return waiting
 
 
-def _note_failure(record: Record, session: str, error: ModelError) -> None:
-    if record.summary(session).stale:
-        failures, part = record.failures, retries.part(record, session)
-        failures.put(retries.failure(failures.get(SUMMARY, part), SUMMARY, error, _state(record, session), part))
+def _note_failure(record: Record, summary: Summary, error: ModelError) -> None:
+    if record.summary(summary.session).stale:
+        failures, part = record.failures, retries.part(record, summary.name)
+        failures.put(retries.failure(failures.get(SUMMARY, part), SUMMARY, error, _state(record, summary), part))
 
 
-def _state(record: Record, session: str) -> str:
-    return f"{record.state.epoch}.{[seq for seq, _ in record.messages.tail(session, 0, 1)]}"
+def _state(record: Record, summary: Summary) -> str:
+    with record.viewed(summary.agent):
+        return f"{record.state.epoch}.{[seq for seq, _ in record.messages.tail(summary.session, 0, 1)]}"

@@ -108,7 +108,7 @@ def knowledge(
     owner = shell.user(user, create=bool(add))
     if add is None:
         found = owner.knowledge(topic)
-        rows = ([k.topic, k.source or "", " ".join(k.text[:_EXCERPT].split()), k.id] for k in found)
+        rows = ([k.topic or "", k.source or "", " ".join(k.text[:_EXCERPT].split()), k.id] for k in found)
         shell.report_rows(found, ["topic", "source", "begins", "id"], rows, empty="No knowledge.")
     elif topic is None:
         raise InvalidInputError("--add needs a --topic. Nothing was changed.")

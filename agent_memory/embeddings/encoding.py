@@ -1,6 +1,6 @@
 """Turning what is stored into vectors, and marking its sentences. No secret reaches the embedder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
 from typing import NamedTuple
@@ -9,12 +9,13 @@ import numpy as np
 from langchain_core.embeddings import Embeddings
 
 from agent_memory.embeddings import words
+from agent_memory.embeddings.reuse import Earlier, passages_keeping
 from agent_memory.language import marks, secrets, statements
 from agent_memory.language.excerpt import masked_part
 from agent_memory.language.marks import Mark
-from agent_memory.language.text import Span, passages
+from agent_memory.language.text import Span
 from agent_memory.minilm import MiniLMEmbeddings
-from agent_memory.records import Episode, Fact, Item, Message, Note
+from agent_memory.records import Episode, Fact, Item, Knowledge, Message, Note
 from agent_memory.records.encoded import Encoded, Vector
 
 _LABEL_CHARACTERS = 60
@@ -38,13 +39,14 @@ class _Text:
     """One thing to encode. `sentences` holds, for each passage, those that the classifier is to judge."""
 
     item: Message | Note | Item
+    earlier: Earlier
 
     def __post_init__(self) -> None:
         item = self.item
         self.text = item.content if isinstance(item, Message) else item.text
-        self.label = f"{item.name[:_LABEL_CHARACTERS]}: " if isinstance(item, Message) and item.name else ""
+        self.label = _label(item)
         self.secrets = secrets.find(self.text) if isinstance(item, Message | Episode) else []
-        self.passages = [self.row(span) for span in passages(self.text)]
+        self.passages = [self.row(span) for span in passages_keeping(self.text, self.earlier)]
         judged = isinstance(item, Fact) or (isinstance(item, Message) and item.role == "user")
         self.sentences = [self._sentences(*row.span) if judged else [] for row in self.passages]
 
@@ -54,6 +56,13 @@ class _Text:
 
     def row(self, span: Span) -> _Row:
         return _Row(span, embeddable(self.label + masked_part(self.text, span, self.secrets)))
+
+    def kept(self) -> Iterator[tuple[str, _Embedded]]:
+        """Yield the rows that need no embedding, since an earlier version had them."""
+        if isinstance(self.item, Knowledge):
+            for (start, end), text in self.passages:
+                if found := self.earlier.embedded.get((self.item.heading, self.text[start:end].strip())):
+                    yield text, _Embedded(*found)
 
     def marks(self, embedded: Sequence[_Embedded]) -> list[Mark]:
         sentences = [sentence for own in self.sentences for sentence in own]
@@ -72,13 +81,24 @@ class _Text:
         return [self.row(mark.span) for mark in sorted(strongest) if mark.strength >= marks.LEAST_STRENGTH]
 
 
-def encode(embeddings: Embeddings, items: Sequence[Message | Note | Item]) -> list[Encoded]:
+def _label(item: Message | Note | Item) -> str:
+    """Return what is embedded before each passage: who said it, or the nearest of the headings that it is under."""
+    if isinstance(item, Message) and item.name:
+        return f"{item.name[:_LABEL_CHARACTERS]}: "
+    return f"{item.heading[-_LABEL_CHARACTERS:]}: " if isinstance(item, Knowledge) and item.heading else ""
+
+
+def encode(
+    embeddings: Embeddings, items: Sequence[Message | Note | Item], earlier: Earlier | None = None
+) -> list[Encoded]:
     """Encode with any LangChain embeddings; the local model also gives vectors for single words.
 
-    The first rows of a text are its passages, which cover it in order, and then come its further rows.
+    The first rows of a text are its passages, which cover it in order, and then come its further rows. A passage
+    that was in an `earlier` version keeps its vector.
     """
-    texts = list(map(_Text, items))
-    embedded = _embed_passages(embeddings, texts)
+    earlier = earlier or Earlier()
+    texts = [_Text(item, earlier) for item in items]
+    embedded = _embed_passages(embeddings, texts, {text: each for own in texts for text, each in own.kept()})
     marked = [text.marks(own) for text, own in zip(texts, embedded, strict=True)]
     further = [text.further_rows(own) for text, own in zip(texts, marked, strict=True)]
     vectors = {
@@ -99,12 +119,17 @@ def encode(embeddings: Embeddings, items: Sequence[Message | Note | Item]) -> li
     ]
 
 
-def _embed_passages(embeddings: Embeddings, texts: Sequence[_Text]) -> list[list[_Embedded]]:
+def _embed_passages(
+    embeddings: Embeddings, texts: Sequence[_Text], known: Mapping[str, _Embedded]
+) -> list[list[_Embedded]]:
     if not isinstance(embeddings, MiniLMEmbeddings):
-        vectors = _vectors(embeddings, [row.text for text in texts for row in text.passages])
-        return [[_Embedded(vectors[row.text]) for row in text.passages] for text in texts]
+        vectors = _vectors(embeddings, [row.text for text in texts for row in text.passages if row.text not in known])
+        return [[known.get(row.text) or _Embedded(vectors[row.text]) for row in text.passages] for text in texts]
     rows = [
-        (row.text, text.label, own) for text in texts for row, own in zip(text.passages, text.sentences, strict=True)
+        (row.text, text.label, own)
+        for text in texts
+        for row, own in zip(text.passages, text.sentences, strict=True)
+        if row.text not in known
     ]
     found = []
     # Word vectors are large until they are reduced, so only a few passages' are held at a time.
@@ -114,7 +139,7 @@ def _embed_passages(embeddings: Embeddings, texts: Sequence[_Text]) -> list[list
             by_sentence = words.sentence_vectors(reading, [label, *(s.text for s in own)])[1:] if own else None
             found.append(_Embedded(reading.vector, words.signs(reading), by_sentence))
     in_order = iter(found)
-    return [[next(in_order) for _ in text.passages] for text in texts]
+    return [[known.get(row.text) or next(in_order) for row in text.passages] for text in texts]
 
 
 def _vectors(embeddings: Embeddings, texts: Sequence[str]) -> dict[str, Vector]:

@@ -5,6 +5,7 @@ The detail of a text is one byte for each passage, its number of words, and then
 """
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -34,6 +35,12 @@ def signs(reading: Reading) -> bytes:
 def pack(passages: Sequence[bytes]) -> bytes:
     """Return the detail of a text, from the `signs` of each of its passages."""
     return bytes(len(bits) // _BYTES for bits in passages) + b"".join(passages)
+
+
+def unpack(detail: bytes, passages: int) -> list[bytes]:
+    """Undo `pack`."""
+    ends = list(accumulate((_BYTES * count for count in detail[:passages]), initial=passages))
+    return [detail[start:end] for start, end in pairwise(ends)] if detail else [b""] * passages
 
 
 def passage_bits(detail: bytes, passage: int, passages: int) -> bytes:

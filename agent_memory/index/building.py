@@ -10,13 +10,15 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from agent_memory.embeddings.compact import evened, quantised
-from agent_memory.index.segment import KINDS, MEMORY, ROW, SECRET, STATEMENT, Segment, hashed, hashes, posted
+from agent_memory.index import attributes
+from agent_memory.index.segment import ATTRIBUTE, KINDS, MEMORY, ROW, SECRET, STATEMENT, Segment, hashed, hashes, posted
 from agent_memory.language.dates import TIME_WORDS
 from agent_memory.language.marks import FOREIGN, LEAST_STRENGTH, Mark, unpack
 from agent_memory.language.requests import in_first_person
 from agent_memory.language.statements import understands
 from agent_memory.language.text import stem, terms
 from agent_memory.records import Episode, Fact, Knowledge, Message, Note
+from agent_memory.records.agents import COMMON
 from agent_memory.storage.segments import ToIndex
 
 _JUDGED_LASTING, _REMEMBERED = 0.6, 0.4
@@ -49,7 +51,7 @@ class Flag(IntFlag):
 
 def build(batch: Sequence[ToIndex[Message | Note]]) -> Segment:
     """Return the segment of some memories, which are in the order of their seqs."""
-    memories, rows, statements, hidden = (list[tuple[Any, ...]]() for _ in range(4))
+    memories, rows, statements, hidden, about = (list[tuple[Any, ...]]() for _ in range(5))
     words, holders = list[str](), list[int]()
     for seq, revision, record, encoded, secrets in batch:
         first, text, spans, marks = len(rows), text_of(record), encoded.spans.tolist(), unpack(encoded.marks)
@@ -66,13 +68,15 @@ def build(batch: Sequence[ToIndex[Message | Note]]) -> Segment:
         stated = _statements(record, marks, spans, passages)
         statements += [(first + place, *rest) for place, *rest in stated]
         hidden += [(first, *span) for span in secrets]
+        about += [(first, *entry) for entry in attributes.entries(record.metadata)]
         if isinstance(record, Message):
             group, speaker = record.session, hashed(f"{kind} {record.name!r}")
         else:
-            group, speaker = topic_of(record), 0
+            group, speaker = topic_of(record), hashed(record.session) if isinstance(record, Episode) else 0
         memories.append(
             (
                 *(seq, revision, hashed(record.id), record.at.timestamp(), hashed(group), speaker),
+                hashed(record.agent or COMMON),
                 passes_at(record) if _is_current(record, marks) else -np.inf,
                 *(len(spans), passages, max((statement[3] for statement in stated), default=0.0)),
                 *(_announces(text, marks), KINDS.index(kind), Flag.MARKED * bool(marks) | Flag.SILENT * silent),
@@ -85,6 +89,7 @@ def build(batch: Sequence[ToIndex[Message | Note]]) -> Segment:
         vectors=vectors,
         statements=np.array(statements, STATEMENT),
         secrets=np.array(hidden, SECRET),
+        attributes=np.array(about, ATTRIBUTE),
         memories=np.array(memories, MEMORY),
         rows=table,
     )
@@ -157,7 +162,7 @@ def _labels(record: Message | Note) -> Sequence[str]:
     if isinstance(record, Fact):
         labels = [record.topic or "", record.key or "", *record.situations]
     elif isinstance(record, Knowledge):
-        labels = [record.topic]
+        labels = [record.topic or "", record.heading]
     else:
         labels = [record.name, record.topic or ""]
     return terms(" ".join(labels)[:2000])

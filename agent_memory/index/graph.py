@@ -91,13 +91,17 @@ class Graph:
     """Which facts share an entity, kept up to date one fact at a time."""
 
     def __init__(self) -> None:
+        self._current: Mapping[str, Fact] = {}
         self._names: dict[str, set[str]] = {}
         self._facts: dict[str, dict[str, None]] = defaultdict(dict)
         self._by_term: dict[str, set[str]] = defaultdict(set)
         self._of_user: dict[str, set[str]] = {}
 
-    def follow(self, before: Mapping[str, Fact], now: Mapping[str, Fact]) -> None:
-        """Go from one set of current facts to the next."""
+    def follow(self, now: Mapping[str, Fact]) -> None:
+        """Go on to the next set of current facts."""
+        if now is self._current:
+            return
+        before, self._current = self._current, now
         for fact_id, fact in before.items():
             if now.get(fact_id) is not fact:
                 self._drop(fact_id)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
 from functools import cached_property, reduce
 
 import numpy as np
@@ -13,8 +14,8 @@ from agent_memory.language import secrets
 from agent_memory.language.text import Span, terms
 from agent_memory.records import Message
 
-# A reply may come hours later, but a message after a longer silence starts afresh.
-_SILENCE_SECONDS = 12 * 3600
+SILENCE = timedelta(hours=12)
+"""A reply may come hours later, but a message after a longer silence starts another conversation."""
 _OPEN_SECONDS = 4 * 3600
 # When a message ends by announcing someone else's words this surely, the user's next one is taken to hold them.
 _ANNOUNCED = 0.55
@@ -32,7 +33,7 @@ class MessageTable(Table):
 
         by_session = np.flatnonzero(self.live)[np.argsort(memories["group"][self.live], kind="stable")]
         sessions, earlier, later = memories["group"][by_session], by_session[:-1], by_session[1:]
-        linked = (sessions[:-1] == sessions[1:]) & (abs(np.diff(self.at[by_session])) <= _SILENCE_SECONDS)
+        linked = (sessions[:-1] == sessions[1:]) & (abs(np.diff(self.at[by_session])) <= SILENCE.total_seconds())
         # `before` and `after` have one more place, so that `NOBODY` leads to `NOBODY`.
         self.before, self.after = np.full((2, count + 1), NOBODY, np.intp)
         self.conversation, self.marked_prompt, self.secret_before = np.full((3, count), NOBODY, np.intp)

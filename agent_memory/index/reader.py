@@ -16,11 +16,13 @@ from agent_memory.language import secrets
 from agent_memory.language.marks import Mark, unpack
 from agent_memory.language.text import Span
 from agent_memory.records import Episode, Message, Note
+from agent_memory.records.agents import View
 from agent_memory.records.encoded import Vector
-from agent_memory.storage import Record
+from agent_memory.storage import Record, is_shared
 from agent_memory.storage.segments import Fetched
+from agent_memory.storage.vector_stores import Where
 
-Nearest = Callable[[Vector, int], Sequence[str] | None]
+Nearest = Callable[[Vector, int, Where], Sequence[str] | None]
 """Asks the vector collection for the ids of its nearest entries. It gives None if that cannot answer now."""
 
 
@@ -34,6 +36,10 @@ class Candidate:
     """Its place among the messages, or among the notes."""
     messages: MessageTable
     outdated: Mapping[str, datetime]
+    shared: str | None = None
+    """The shared memory that it is in."""
+    revised_at: datetime | None = None
+    """When reference text that it seems to repeat was replaced."""
     previous: "Candidate | None" = None
     """The message before it, if that states a secret, which this one may repeat."""
     prompt: "Candidate | None" = None
@@ -62,18 +68,22 @@ class Candidate:
 
     @property
     def outdated_at(self) -> datetime | None:
-        """When a fact that came from it ended."""
+        """When a fact that came from it ended, or the text that it repeats was replaced."""
+        if self.revised_at:
+            return self.revised_at
         if isinstance(self.record, Episode):
             return max((self.outdated[each] for each in self.record.sources if each in self.outdated), default=None)
         return self.outdated.get(self.record.id)
 
 
 class IndexReader:
-    """One user's memories, as they stand while the user is locked."""
+    """What is in a `view` of one user's memories, or of a shared memory, as they stand while that is locked."""
 
-    def __init__(self, index: SearchIndex, record: Record, nearest: Nearest) -> None:
+    def __init__(self, index: SearchIndex, record: Record, nearest: Nearest, view: View = None) -> None:
         self._index, self._record = index, record
-        self.messages, self.notes, self.graph = index.read_messages(record), index.read_notes(record), index.graph
+        self.messages, self.notes = index.read_messages(record, view), index.read_notes(record, view)
+        self.graph = index.graph(view)
+        self.shared = record.state.user_id if is_shared(record.owner) else None
         self.nearest = nearest
 
     def read_messages(self, numbers: Ints) -> list[Candidate]:
@@ -95,4 +105,4 @@ class IndexReader:
 
     def _candidates(self, fetched: list[Fetched], numbers: Ints) -> list[Candidate]:
         pairs, messages, outdated = zip(fetched, numbers.tolist(), strict=True), self.messages, self.notes.outdated
-        return [Candidate(each.record, each, number, messages, outdated) for each, number in pairs]
+        return [Candidate(each.record, each, number, messages, outdated, self.shared) for each, number in pairs]

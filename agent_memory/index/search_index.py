@@ -1,5 +1,6 @@
 """One user's index in a process, kept up to date by reading only the segments that changed."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, Protocol
@@ -13,6 +14,7 @@ from agent_memory.index.messages import MessageTable
 from agent_memory.index.notes import NoteTable
 from agent_memory.index.segment import Array, Segment
 from agent_memory.records import Fact, Message, Note, Procedure
+from agent_memory.records.agents import COMMON, View, sees
 from agent_memory.records.reports import Retrieval
 from agent_memory.runtime import clock
 from agent_memory.storage import Record
@@ -37,15 +39,18 @@ class Rows(Protocol):
 
 
 class SearchIndex:
-    """Use it only while its user is locked. The tables that it hands out can be read after that."""
+    """Use it only while its user is locked, with a record that shows everything. Its tables can be read after that.
+
+    An agent's tables are made without the others' memories, so that those cannot even sway its ranking.
+    """
 
     def __init__(self, record: Record) -> None:
         self._of = record.state.life, record.state.embedder
         self._messages, self._notes = _Part(_CACHED_MESSAGE_BYTES), _Part(_CACHED_NOTE_BYTES)
         self._versioned: dict[str, Fact | Procedure] = {}
-        self.messages = MessageTable([], lambda _: [])
-        self.notes = NoteTable([], [], clock.now())
-        self.graph = Graph()
+        self._message_tables: dict[View, MessageTable] = {}
+        self._note_tables: dict[View, NoteTable] = {}
+        self._graphs = defaultdict[View, Graph](Graph)
         self.embedded_at = -1
         """The last revision at which nothing lacked vectors."""
         self.retrievals: list[Retrieval] = []
@@ -54,8 +59,8 @@ class SearchIndex:
 
     @property
     def nbytes(self) -> int:
-        records = _RECORD_BYTES * len(self._versioned) + self._messages.cached_bytes + self._notes.cached_bytes
-        return _BASE_BYTES + self.messages.nbytes + self.notes.nbytes + records
+        tables = sum(table.nbytes for table in {*self._message_tables.values(), *self._note_tables.values()})
+        return _BASE_BYTES + tables + _RECORD_BYTES * len(self._versioned) + self._messages.nbytes + self._notes.nbytes
 
     @property
     def unsaved(self) -> bool:
@@ -70,29 +75,40 @@ class SearchIndex:
         read_at = max(self._messages.read_at, self._notes.read_at)
         return self._of == (state.life, state.embedder) and read_at <= state.revision
 
-    def read_messages(self, record: Record) -> MessageTable:
+    def read_messages(self, record: Record, view: View = None) -> MessageTable:
         def read(memories: Array) -> list[Any]:
             return [each.record for each in self.fetch_messages(record, memories["seq"].tolist())]
 
+        tables = self._message_tables
         if self._messages.refresh(record.messages, record.state.revision):
-            del self.messages  # A large one takes tens of megabytes, which the next can then use.
-            self.messages = MessageTable(self._messages.in_order(), read)
-        return self.messages
+            tables.clear()  # A large one takes tens of megabytes, which the next can then use.
+        if view not in tables:
+            same = view is not None and not self._messages.hides(view)
+            tables[view] = self.read_messages(record) if same else MessageTable(self._messages.in_order(view), read)
+        return tables[view]
 
-    def read_notes(self, record: Record) -> NoteTable:
-        now, since, old = clock.now(), self._notes.read_at, self.notes
-        if changed := self._notes.refresh(record.notes, record.state.notes_revision):
+    def read_notes(self, record: Record, view: View = None) -> NoteTable:
+        now, since, tables = clock.now(), self._notes.read_at, self._note_tables
+        if self._notes.refresh(record.notes, record.state.notes_revision):
+            tables.clear()
             self._versioned.update((note.id, note) for note in record.notes.changed_since(since, _VERSIONED))
-            if sum(map(record.notes.counts().__getitem__, _VERSIONED)) != len(self._versioned):
-                for gone in self._versioned.keys() - record.notes.ids():
+            if record.notes.count(_VERSIONED) != len(self._versioned):
+                for gone in self._versioned.keys() - record.notes.ids(_VERSIONED):
                     del self._versioned[gone]
-        if changed or (old.next_ending and old.next_ending <= now):
-            self.notes = NoteTable(self._notes.in_order(), list(self._versioned.values()), now)
-            self.graph.follow(old.facts, self.notes.facts)
-        return self.notes
+        if view not in tables or ((ending := tables[view].next_ending) and ending <= now):
+            seen = [note for note in self._versioned.values() if sees(view, note.agent)]
+            same = view is not None and len(seen) == len(self._versioned) and not self._notes.hides(view)
+            tables[view] = self.read_notes(record) if same else NoteTable(self._notes.in_order(view), seen, now)
+        return tables[view]
+
+    def graph(self, view: View) -> Graph:
+        """Return the graph of the facts that `read_notes` has just given."""
+        self._graphs[view].follow(self._note_tables[view].facts)
+        return self._graphs[view]
 
     def catch_up(self, record: Record) -> None:
         """Bring what is loaded up to date, so that this process keeps nothing of what was just removed."""
+        self._graphs.clear()
         if self._messages.read_at >= 0:
             self.read_messages(record)
         if self._notes.read_at >= 0:
@@ -119,16 +135,38 @@ class _Part:
         self.unsaved = set[int]()
         self.cached_bytes = 0
         self._segments: dict[int, Segment] = {}
+        self._in_view = defaultdict[int, dict[str, Segment | None]](dict)
+        """By its number, each segment as each agent sees it."""
+        self._segment_bytes = 0
         self._cache: dict[int, Fetched] = {}
 
-    def in_order(self) -> list[Segment]:
-        return [self._segments[number] for number in sorted(self._segments)]
+    @property
+    def nbytes(self) -> int:
+        return self._segment_bytes + self.cached_bytes
+
+    def hides(self, view: str) -> bool:
+        return not all(_in_view(each, view).all() for each in self._segments.values())
+
+    def in_order(self, view: View) -> list[Segment]:
+        found = [self._seen(number, view) for number in sorted(self._segments)]
+        copies = (each for views in self._in_view.values() for each in views.values() if each)
+        self._segment_bytes = sum(each.nbytes for each in (*self._segments.values(), *copies))
+        return list(filter(None, found))
+
+    def _seen(self, number: int, view: View) -> Segment | None:
+        whole = self._segments[number]
+        if view is None or (kept := _in_view(whole, view)).all():
+            return whole
+        if view not in self._in_view[number]:
+            self._in_view[number][view] = segment.merged([whole], kept) if kept.any() else None
+        return self._in_view[number][view]
 
     def refresh(self, rows: Rows, revision: int) -> bool:
         """Catch up with the record, and say whether anything had changed."""
         changes = rows.segments.changed(self.read_at) if revision != self.read_at else []
         for number, slack, saved in changes:
             held = self._segments.pop(number, None)
+            self._in_view.pop(number, None)
             old = _saved(rows, number) if saved or not held else held
             if new := old if old and saved else _updated(rows, number, old or held):
                 self._segments[number] = new
@@ -156,6 +194,10 @@ class _Part:
 
     def _uncache(self, seqs: Iterable[int]) -> None:
         self.cached_bytes -= sum(_size(self._cache.pop(seq)) for seq in list(seqs))
+
+
+def _in_view(whole: Segment, view: str) -> Array:
+    return np.isin(whole.memories["agent"], segment.hashes([COMMON, view]))
 
 
 def _size(fetched: Fetched) -> int:

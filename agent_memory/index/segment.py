@@ -1,6 +1,7 @@
 """A segment of the index: up to 2,048 memories as a few flat arrays, which load without being parsed.
 
-It holds no text. Words, ids, sessions and names are there as 64-bit hashes, and vectors at a byte a dimension.
+Words, ids, sessions and names are there as 64-bit hashes, and vectors at a byte a dimension. Its only text is the
+start of each value of metadata, which a filter may have to put in order.
 """
 
 import zlib
@@ -24,7 +25,8 @@ MEMORY = np.dtype(
         ("id", "<u8"),
         ("at", "<f8"),
         ("group", "<u8"),  # A message's session, or a note's topic.
-        ("speaker", "<u8"),
+        ("speaker", "<u8"),  # Or an episode's session.
+        ("agent", "<u8"),
         ("current_until", "<f8"),  # Until when a passing state, or an event that lies ahead, bears on a request.
         ("rows", "<i4"),
         ("passages", "<i4"),
@@ -39,13 +41,24 @@ ROW = np.dtype(
 )
 STATEMENT = np.dtype([("row", "<i4"), ("start", "<i4"), ("end", "<i4"), ("strength", "<f4"), ("style", "<f4")])
 SECRET = np.dtype([("row", "<i4"), ("start", "<i4"), ("end", "<i4")])
+ATTRIBUTE = np.dtype([("row", "<i4"), ("field", "<u8"), ("value", "<u8"), ("order", "S40")])
 KINDS = ("user", "assistant", "tool", "system", "fact", "knowledge", "procedure", "episode")
 
-LAYOUT = 1
+LAYOUT = 2
 """Raise it when a segment would be built otherwise from the same rows. Saved ones are then built again."""
 _SECRETS_MODEL = files("agent_memory.language").joinpath("weights", "secrets.npz")
 _VERSION = zlib.crc32(f"{LAYOUT} {Stemmer.version()}".encode() + _SECRETS_MODEL.read_bytes())
-_TYPES = (np.dtype("<u8"), np.dtype("<i4"), np.dtype("<i4"), np.dtype("i1"), STATEMENT, SECRET, MEMORY, ROW)
+_TYPES: tuple[np.dtype[Any], ...] = (
+    np.dtype("<u8"),
+    np.dtype("<i4"),
+    np.dtype("<i4"),
+    np.dtype("i1"),
+    STATEMENT,
+    SECRET,
+    ATTRIBUTE,
+    MEMORY,
+    ROW,
+)
 
 
 class Segment(NamedTuple):
@@ -59,6 +72,8 @@ class Segment(NamedTuple):
     """Times its row's `scale`, each is a unit vector, rotated by `evened`."""
     statements: Array
     secrets: Array
+    attributes: Array
+    """The memories' metadata, each entry at its memory's first row."""
     memories: Array
     rows: Array
 
@@ -131,6 +146,7 @@ def merged(parts: Sequence[Segment], kept: Array) -> Segment:
         vectors=np.concatenate([part.vectors for part in parts])[old_rows],
         statements=moved([part.statements for part in parts]),
         secrets=moved([part.secrets for part in parts]),
+        attributes=moved([part.attributes for part in parts]),
         memories=memories.take(chosen),
         rows=rows.take(old_rows),
     )

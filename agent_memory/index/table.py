@@ -7,13 +7,27 @@ from typing import Any
 import numpy as np
 
 from agent_memory.embeddings.compact import Compact, dots
-from agent_memory.index.segment import KINDS, MEMORY, ROW, STATEMENT, Array, Ints, Segment, hashes, joined, ranges
+from agent_memory.index.segment import (
+    ATTRIBUTE,
+    KINDS,
+    MEMORY,
+    ROW,
+    STATEMENT,
+    Array,
+    Ints,
+    Segment,
+    hashed,
+    hashes,
+    joined,
+    ranges,
+)
 from agent_memory.language.text import Span
 from agent_memory.records.encoded import Vector
 
 NOBODY = -1
 NONE: Ints = np.zeros(0, np.intp)
 _FEW_STATEMENTS = 30
+_CACHED_FIELDS = 200
 
 
 class Table:
@@ -36,17 +50,23 @@ class Table:
         self.further_owners = self.owner[self.further_rows]
         self.live = np.ones(len(counts), np.bool_)
         """Whether a search may return each memory. A subclass sets it."""
+        self._attributes: dict[str, tuple[Array, Array, Array]] = {}
 
     def __len__(self) -> int:
         return len(self.memories)
 
     @property
     def nbytes(self) -> int:
-        return 2 * (self.memories.nbytes + self.rows.nbytes) + sum(segment.nbytes for segment in self._segments)
+        """Its size, besides that of its segments."""
+        copied = sum(array.nbytes for arrays in self._attributes.copy().values() for array in arrays)
+        return 2 * (self.memories.nbytes + self.rows.nbytes) + copied
 
     def find(self, ids: Iterable[str]) -> Ints:
         """Return the numbers of those `ids` that are in the table."""
-        if not len(wanted := hashes(ids)):
+        return self.find_hashed(hashes(ids))
+
+    def find_hashed(self, wanted: Array) -> Ints:
+        if not len(wanted):
             return NONE
         # Their last 16 bits rule out nearly all others, far more quickly than `isin` does.
         endings = np.zeros(2**16, np.bool_)
@@ -58,6 +78,16 @@ class Table:
         """Return whether each memory is of one of these kinds, or for a message, roles."""
         chosen = set(kinds)
         return np.array([kind in chosen for kind in KINDS]).take(self.kind)
+
+    def attribute(self, path: str) -> tuple[Array, Array, Array]:
+        """Return the memories that have a field of metadata, with the `value` and `order` of each."""
+        if (found := self._attributes.get(path)) is None:
+            parts = [s.attributes[s.attributes["field"] == np.uint64(hashed(path))] for s in self._segments]
+            entries = self._with_rows_renumbered(parts, ATTRIBUTE)
+            found = self.owner[entries["row"]], entries["value"].copy(), entries["order"].copy()
+            if len(self._attributes) < _CACHED_FIELDS:
+                self._attributes[path] = found
+        return found
 
     def rows_with(self, terms: Sequence[str]) -> list[Ints]:
         """Return, for each term, the rows that hold it."""

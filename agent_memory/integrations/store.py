@@ -1,8 +1,7 @@
 """A LangGraph store whose values live in each user's own record."""
 
-import operator
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -25,19 +24,11 @@ from agent_memory import records
 from agent_memory.errors import ConfigurationError, InvalidInputError
 from agent_memory.integrations.namespaces import NamespaceTemplate
 from agent_memory.memory import Memory
-from agent_memory.records import limits
+from agent_memory.records import limits, where
 from agent_memory.runtime.threads import in_thread
 from agent_memory.user import User
 
 Labels = tuple[str, ...]
-_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    "$eq": operator.eq,
-    "$ne": operator.ne,
-    "$gt": operator.gt,
-    "$gte": operator.ge,
-    "$lt": operator.lt,
-    "$lte": operator.le,
-}
 
 
 class MemoryStore(BaseStore):
@@ -80,7 +71,7 @@ class MemoryStore(BaseStore):
         start = limits.count(op.offset, "offset", sys.maxsize, least=0)
         page = slice(start, start + limits.count(op.limit, "limit", sys.maxsize, least=0))
         if isinstance(op, SearchOp):
-            _check_filter(op.filter)
+            where.check(op.filter)
             return partial(self._search, *self._owner(op.namespace_prefix, prefix=True), op, page)
         prefix = next((c.path for c in op.match_conditions or () if c.match_type == "prefix"), ())
         return partial(self._list, self._owner(prefix, prefix=True)[0], op, page)
@@ -106,7 +97,7 @@ class MemoryStore(BaseStore):
 
     def _search(self, user: User, labels: Labels, op: SearchOp, page: slice) -> list[SearchItem]:
         def wanted(item: records.Item) -> bool:
-            return _matches(item.value, op.filter or {})
+            return where.matches(item.value, op.filter or {})
 
         if op.query:
             found = user.items.search(op.query, labels, where=wanted)
@@ -141,31 +132,3 @@ def _meets(labels: Labels, condition: MatchCondition) -> bool:
         return False
     part = labels[:length] if condition.match_type == "prefix" else labels[len(labels) - length :]
     return all(wanted in ("*", label) for wanted, label in zip(condition.path, part, strict=True))
-
-
-def _check_filter(wanted: object) -> None:
-    """Refuse an unknown operator, whether or not there is a value to try it on."""
-    if isinstance(wanted, Mapping):
-        if _has_operators(wanted) and not wanted.keys() <= _OPERATORS.keys():
-            raise InvalidInputError(
-                f"A filter's operators are {', '.join(_OPERATORS)}, and they do not mix with fields. "
-                "Nothing was read or changed."
-            )
-        for inner in wanted.values():
-            _check_filter(inner)
-
-
-def _matches(value: object, wanted: object) -> bool:
-    """Say whether a value has the wanted fields. One that cannot be compared, such as a missing one, does not."""
-    if not isinstance(wanted, Mapping):
-        return value == (list(wanted) if isinstance(wanted, tuple) else wanted)
-    if not _has_operators(wanted):
-        return isinstance(value, dict) and all(_matches(value.get(name), inner) for name, inner in wanted.items())
-    try:
-        return all(_OPERATORS[name](value, operand) for name, operand in wanted.items())
-    except TypeError:
-        return False
-
-
-def _has_operators(wanted: Mapping[Any, Any]) -> bool:
-    return any(str(name).startswith("$") for name in wanted)

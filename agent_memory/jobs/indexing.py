@@ -5,12 +5,14 @@ from functools import partial
 
 from agent_memory.errors import StorageError
 from agent_memory.index.building import topic_of
-from agent_memory.index.search_index import SearchIndex
+from agent_memory.index.notes import NoteTable
 from agent_memory.operations import UserStore
 from agent_memory.operations.searching import save_retrievals
+from agent_memory.records import Note
 from agent_memory.storage import INDEX, Record
 from agent_memory.storage.collection import Passage
 from agent_memory.storage.schedule import OPEN, RETRIEVALS
+from agent_memory.storage.segments import ToIndex
 
 
 class _NeverDueAgain:
@@ -58,10 +60,12 @@ def _save(record: Record, user: UserStore) -> bool:
 
 
 def _sync(user: UserStore) -> None:
+    last_read: dict[tuple[int, int], ToIndex[Note]] = {}
+
     def step(record: Record) -> bool:
         with user.index(record) as index:
             notes = index.read_notes(record)
-            read = partial(_passages, record, index)
+            read = partial(_passages, record, notes, last_read)
             return user.collection(record).sync(notes.collected.keys(), notes.fingerprint, read)
 
     def every_step() -> None:
@@ -77,13 +81,19 @@ def _sync(user: UserStore) -> None:
         every_step()  # The failure dropped a broken collection, so this starts from nothing.
 
 
-def _passages(record: Record, index: SearchIndex, entry_ids: list[str]) -> list[Passage]:
-    table = index.notes
+def _passages(
+    record: Record, table: NoteTable, last_read: dict[tuple[int, int], ToIndex[Note]], entry_ids: list[str]
+) -> list[Passage]:
+    """`last_read` carries notes, by seq and revision, from one batch to the next, since a long text fills many."""
     rows = [table.collected[entry_id] for entry_id in entry_ids]
-    seqs = table.memories["seq"][table.owner[rows]].tolist()
-    stored, passages = {each.seq: each for each in record.notes.to_index(list(set(seqs)))}, []
-    for row, seq in zip(rows, seqs, strict=True):
-        note, vector = stored[seq].record, stored[seq].encoded.vectors[row - table.first_row[table.owner[row]]]
+    versions = table.memories[["seq", "revision"]][table.owner[rows]].tolist()
+    for done in last_read.keys() - set(versions):
+        del last_read[done]
+    unread = [seq for seq, _ in set(versions) - last_read.keys()]
+    last_read |= {(each.seq, each.revision): each for each in record.notes.to_index(unread)}
+    passages = []
+    for row, stored in zip(rows, map(last_read.__getitem__, versions), strict=True):
+        note, vector = stored.record, stored.encoded.vectors[row - table.first_row[table.owner[row]]]
         metadata = {"note": note.id, "kind": note.kind, "topic": topic_of(note)}
         passages.append(Passage(note.text[slice(*table.span(row))], vector, metadata))
     return passages

@@ -7,7 +7,7 @@ from functools import partial
 from agent_memory.errors import AgentMemoryError
 from agent_memory.operations import Store, UserStore, vectors
 from agent_memory.runtime import clock
-from agent_memory.storage import PURGE, SCRUB, VECTORS, Record, collection, user_key
+from agent_memory.storage import PURGE, SCRUB, VECTORS, Record, collection
 from agent_memory.storage.collection import UNSECURED
 
 log = logging.getLogger("agent_memory")
@@ -40,7 +40,7 @@ class Purge:
 def adopt_max_age(store: Store) -> None:
     """Schedule a purge for every user when the maximum age is new, so that idle users' data expires too."""
     if store.max_age and store.max_age != store.recorded_max_age():
-        for key in map(user_key, store.backend.users()):
+        for key in store.database.listed_keys():
             store.database.schedule(key, PURGE, clock.now())
         store.backend.update_settings({"max_age": str(store.max_age.total_seconds())}, overwrite=True)
 

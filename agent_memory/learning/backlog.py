@@ -46,7 +46,12 @@ class Backlog:
         limit, gap = self.limit and self.limit + len(tried), self.settings.episode_gap
         queued = Queue(record).unlearned(self.lanes, limit)
         left = [message for message in queued if message.id not in tried]
-        groups = _grouped(left, gap) if self.force else self._ready(left, self._wait(record))
+        wait = None if self.force else self._wait(record)
+        groups = [
+            group
+            for own in _by_agent(left)
+            for group in (_grouped(own, gap) if wait is None else self._ready(own, wait))
+        ]
         # The last group may go on beyond the limit, so it waits for the next look.
         return (groups[:-1] or groups) if len(queued) == limit else groups
 
@@ -63,7 +68,7 @@ class Backlog:
         """Return when `groups` will next have something for one of the models that serve these lanes."""
         queued = Queue(record).unlearned(self.lanes, self.limit)
         times = [entry.retry_at or clock.EPOCH for entry in queued if entry.attempts]
-        if fresh := [entry for entry in queued if not entry.attempts]:
+        for fresh in _by_agent(entry for entry in queued if not entry.attempts):
             most = max(_spoken(entry for entry in fresh if entry.lane == lane) for lane in self.lanes)
             times.append(_quiet_at(fresh, timedelta(0) if most >= BATCH_MESSAGES else self._wait(record)))
         return min(times, default=None)
@@ -88,8 +93,12 @@ class Backlog:
         if len(queued) != self.limit:
             return found
         # A session's last episode may go on beyond the limit. If all may, one is cut there so that the queue moves.
-        open_ends = {message.session: message for message in queued if message.at + gap > queued[-1].at}
-        return [(each, over) for each, over in found if each[-1] != open_ends.get(each[-1].session)] or found[:1]
+        open_ends = {
+            (message.agent, message.session): message for message in queued if message.at + gap > queued[-1].at
+        }
+        return [
+            (each, over) for each, over in found if each[-1] != open_ends.get((each[-1].agent, each[-1].session))
+        ] or found[:1]
 
     def finished(self, record: Record, since: datetime | None = None) -> list[Conversation]:
         return [each for each, over in self.episodes(record, since) if over <= clock.now()]
@@ -104,15 +113,23 @@ def _spoken(entries: Iterable[QueuedMessage]) -> int:
     return sum(entry.role in ("user", "assistant") for entry in entries)
 
 
+def _by_agent(entries: Iterable[QueuedMessage]) -> list[list[QueuedMessage]]:
+    """Two agents' messages never share a call. The common ones come first, as an agent's facts may replace theirs."""
+    own = defaultdict[str, list[QueuedMessage]](list)
+    for entry in entries:
+        own[entry.agent].append(entry)
+    return [own[agent] for agent in sorted(own)]
+
+
 def _conversations(entries: Iterable[QueuedMessage], gap: timedelta) -> list[Conversation]:
     """Cut entries, which are in time order, wherever their session was quiet for `gap`."""
     found: list[Conversation] = []
-    latest: dict[str, list[QueuedMessage]] = {}
+    latest: dict[tuple[str, str], list[QueuedMessage]] = {}
     for entry in entries:
-        if entry.session not in latest or entry.at - latest[entry.session][-1].at >= gap:
-            latest[entry.session] = []
-            found.append(latest[entry.session])
-        latest[entry.session].append(entry)
+        if (session := (entry.agent, entry.session)) not in latest or entry.at - latest[session][-1].at >= gap:
+            latest[session] = []
+            found.append(latest[session])
+        latest[session].append(entry)
     return found
 
 

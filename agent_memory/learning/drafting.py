@@ -13,7 +13,7 @@ from agent_memory.learning.answer import Proposal
 from agent_memory.learning.batches import Batch, Line
 from agent_memory.learning.quotes import Quote
 from agent_memory.operations.notes.facts import draft
-from agent_memory.operations.notes.reference import draft_procedure
+from agent_memory.operations.notes.procedures import draft_procedure
 from agent_memory.records import USER, Entity, Episode, Fact, Mention, Message, Procedure, Triple, limits, timeline
 
 _LABEL_CHARACTERS = 100

@@ -8,9 +8,9 @@ from agent_memory.language.tokens import count_tokens
 from agent_memory.learning.batches import Batch
 from agent_memory.learning.prompt import KNOWN_FACT_TOKENS
 from agent_memory.operations import UserStore, searching
+from agent_memory.operations.notes.facts import every
 from agent_memory.records import Fact, Kind, Procedure, timeline
 from agent_memory.runtime import clock
-from agent_memory.search.question import Filter, Question
 from agent_memory.storage import Record
 
 FACTS_TOKENS = 700
@@ -47,16 +47,14 @@ def facts_by_id(record: Record, ids: Sequence[str]) -> list[Fact]:
 
 def _current_facts(record: Record) -> list[Fact]:
     """A planned version counts too: the plan can change."""
-    return [f for f in record.notes.all(Fact) if f.until is None or f.until > max(f.at, clock.now())]
+    return [f for f in every(record) if f.until is None or f.until > max(f.at, clock.now())]
 
 
 def _nearest(user: UserStore, batch: Batch, kind: Kind, k: int) -> list[str]:
     """Return every query's best before any query's second best, so that one subject cannot take all the places."""
     texts = (line.text[start:end] for line in batch.citable for start, end in passages(line.text))
     queries = [text for text in dict.fromkeys(texts) if terms(text)]
-    results = [
-        searching.recall(user, Question(query, filter=Filter(frozenset([kind]))), k, logged=False) for query in queries
-    ]
+    results = [searching.look_up(user, query, [kind], k) for query in queries]
     ranks = (sorted(filter(None, rank), key=lambda hit: -hit.score) for rank in zip_longest(*results))
     return list(dict.fromkeys(hit.id for rank in ranks for hit in rank))
 

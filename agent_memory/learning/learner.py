@@ -22,6 +22,7 @@ from agent_memory.operations import UserStore, staleness, vectors
 from agent_memory.operations.messages import recent_secrets
 from agent_memory.operations.removal import relearning
 from agent_memory.records import Episode, Message
+from agent_memory.records.agents import View
 from agent_memory.runtime import clock
 from agent_memory.storage import Queue, Record
 from agent_memory.storage.queue import QueuedMessage
@@ -43,10 +44,13 @@ class _Snapshot(NamedTuple):
     start: staleness.Start
     zone: tzinfo
     waiting: dict[str, Message]
+    view: View
+    """That of the messages' agent, so that the model is shown, and changes, nothing of another's."""
 
     @classmethod
     def of(cls, record: Record, queued: dict[str, Message]) -> Self:
-        return cls(staleness.start(record), record.state.zone, relearning.without_barred(record, queued.values()))
+        waiting = relearning.without_barred(record, queued.values())
+        return cls(staleness.start(record), record.state.zone, waiting, record.view)
 
     def check(self, record: Record) -> None:
         if not record.exists or staleness.overtaken(record, self.start):
@@ -110,7 +114,7 @@ class Learner:
 
     def _learn_group(self, group: Group) -> None:
         entries = {entry.id: entry for part in group for entry in part}
-        snapshot, earlier = self.user.read(self._read_group, group)
+        snapshot, earlier = self.user.alone(group[0][0].agent).read(self._read_group, group)
         waiting = snapshot.waiting
         excerpts = []
         for part, (lead, history) in zip(group, earlier, strict=True):
@@ -165,15 +169,15 @@ class Learner:
 
     def _ask(self, batch: Batch, snapshot: _Snapshot) -> tuple[Answer, Verdict]:
         """Return the model's answer, and what we accept of it."""
-        calls = self.tally.calls
+        calls, user = self.tally.calls, self.user.alone(snapshot.view)
         try:
             with patience.unlimited():
-                shown, procedures = known.facts(self.user, batch), known.procedures(self.user, batch)
+                shown, procedures = known.facts(user, batch), known.procedures(user, batch)
                 self.user.read(snapshot.check)
                 asked = prompt.extraction(batch, shown, procedures, snapshot.zone, self.backlog.settings.instructions)
                 answer = asking.extract(self.model, asked, self.tally)
                 verdict = Reconciler(batch, shown, snapshot.zone, partial(opinions.nearness, self.user)).verdict(answer)
-                requests.resolve(self.user, verdict, batch, shown)
+                requests.resolve(user, verdict, batch, shown)
         except EmbeddingError as error:
             why = "The embedder failed, so known facts could not be looked up."
             raise Fault(why, cost=faults.PATIENCE, outage=self.tally.calls == calls) from error
@@ -190,16 +194,16 @@ class Learner:
                     return
                 tried.update(ids := [entry.id for entry in conversation])
                 try:
-                    self._summarise(ids)
+                    self._summarise(ids, conversation[0].agent)
                 except _Stale:
                     continue  # Forgetting leaves the rest of the conversation in the queue.
                 except Fault as fault:
                     self._strikes += fault.cost
                     self.tally.failures.append(Failure(f"{fault} An episode's summary is delayed."))
 
-    def _summarise(self, ids: list[str]) -> None:
-        lanes = self.backlog.lanes
-        snapshot = self.user.read(lambda record: _Snapshot.of(record, Queue(record).to_summarise(ids, lanes)))
+    def _summarise(self, ids: list[str], agent: str) -> None:
+        lanes, user = self.backlog.lanes, self.user.alone(agent)
+        snapshot = user.read(lambda record: _Snapshot.of(record, Queue(record).to_summarise(ids, lanes)))
         said = [snapshot.waiting[message_id] for message_id in ids if message_id in snapshot.waiting]
         share = _SUMMARISED_TOKENS // max(1, sum(message.role in ("user", "assistant") for message in said))
         lines, summary = batches.brief(said, share), ""
@@ -221,7 +225,7 @@ class Learner:
             queue, lanes = Queue(record), self.backlog.lanes
             if len(queue.to_learn(done, lanes)) < len(done):
                 raise _Stale
-            stored = storing.store(record, verdict)
+            stored = storing.store(record, verdict, common_facts=self.backlog.settings.common_facts)
             queue.mark_learned(done)
             stored.messages = len(done)
             for ids, episode in concluded:
@@ -230,7 +234,7 @@ class Learner:
             storing.withdraw(record, verdict, stored)
             return stored
 
-        self.tally.include(self.user.update(write))
+        self.tally.include(self.user.alone(snapshot.view).update(write))
         try:
             vectors.embed_notes(self.user)
         except EmbeddingError:

@@ -13,7 +13,6 @@ from agent_memory.learning.reconciling import Request, Spared, Verdict
 from agent_memory.learning.report import Dropped
 from agent_memory.operations import UserStore, searching
 from agent_memory.records import Fact, Message
-from agent_memory.search.question import Filter, Question
 from agent_memory.storage import Record
 
 _SEARCHED = 20
@@ -78,8 +77,7 @@ def _meant(user: UserStore, request: Request, batch: Batch, known: Sequence[Fact
     asking, wanted = request.quote.line, claims.words(request.words) or set(terms(request.words))
     if not wanted:
         return []
-    asked = Question(request.words, filter=Filter(frozenset(["message", "fact"])))
-    hits = searching.recall(user, asked, _SEARCHED, logged=False)
+    hits = searching.look_up(user, request.words, ["message", "fact"], _SEARCHED)
     messages, facts = user.read(_messages_and_facts, [*(hit.id for hit in hits), *(line.id for line in batch.lines)])
     earlier = {m.id: secrets.mask(m.content) for m in messages if m.role == "user" and m.at <= asking.at}
     earlier |= {f.id: f.text for f in (*known, *facts)}

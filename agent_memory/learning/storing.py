@@ -7,14 +7,15 @@ from agent_memory.learning import comparing, drafting, requests
 from agent_memory.learning.reconciling import Change, Verdict
 from agent_memory.learning.report import Dropped, Tally
 from agent_memory.operations import vectors
-from agent_memory.operations.notes import facts, reference
+from agent_memory.operations.notes import facts, lineage, procedures
 from agent_memory.operations.removal import withdrawal
 from agent_memory.records import Episode, Fact, Procedure
 from agent_memory.runtime import clock
 from agent_memory.storage import Queue, Record
 
 
-def store(record: Record, verdict: Verdict) -> Tally:
+def store(record: Record, verdict: Verdict, *, common_facts: bool) -> Tally:
+    """Store what was learned as the record's agent's. With `common_facts`, the lasting facts are every agent's."""
     stored = Tally(dropped=list(verdict.dropped), quoted=list(verdict.quoted))
     stored_as: dict[str, str] = {}
 
@@ -25,13 +26,17 @@ def store(record: Record, verdict: Verdict) -> Tally:
     old_news = _old_news(record, verdict.changes)
     for change in verdict.changes:
         replaced = [old for old in map(now, change.replaces) if old]
+        agent = None if common_facts and (change.fact.standing or not change.stated) else record.agent
+        new = replace(change.fact, agent=agent, metadata=lineage.inherited(record, change.fact))
         for old in replaced:
-            _keep_remainder(record, old, verdict.changes, change, stored)
+            _keep_remainder(record, old, verdict.changes, change, old.agent or agent, stored)
         if same := now(old_news.get(change.fact.id)):
             replaced = []
-        stored_as[change.fact.id] = _apply(record, change, same or now(change.repeats), replaced, stored).id
+        stored_as[change.fact.id] = _apply(
+            record, replace(change, fact=new), same or now(change.repeats), replaced, stored
+        ).id
     for procedure in verdict.procedures:
-        _put_procedure(record, procedure, stored)
+        _put_procedure(record, replace(procedure, agent=record.agent), stored)
     Queue(record).count_doubts(
         dropped=Counter(each.reason for each in stored.dropped), quoted=Counter(each.reason for each in stored.quoted)
     )
@@ -40,7 +45,7 @@ def store(record: Record, verdict: Verdict) -> Tally:
 
 def _fact(record: Record, fact_id: str | None) -> Fact | None:
     found = record.notes.get([fact_id]).get(fact_id) if fact_id else None
-    return found if isinstance(found, Fact) else None
+    return facts.as_seen(record, found) if isinstance(found, Fact) else None
 
 
 def _old_news(record: Record, changes: list[Change]) -> dict[str, str]:
@@ -48,7 +53,7 @@ def _old_news(record: Record, changes: list[Change]) -> dict[str, str]:
     stated = [change.fact for change in changes if change.stated]
     arrived = Queue(record).arrivals([new.sources[0] for new in stated])
     found: dict[str, str] = {}
-    for old in record.notes.all(Fact) if stated else ():
+    for old in facts.every(record) if stated else ():
         if not old.until:
             continue
         # We are told of a planned change before it happens.
@@ -66,13 +71,15 @@ def _old_news(record: Record, changes: list[Change]) -> dict[str, str]:
     return found
 
 
-def _keep_remainder(record: Record, old: Fact, changes: list[Change], change: Change, stored: Tally) -> None:
+def _keep_remainder(
+    record: Record, old: Fact, changes: list[Change], change: Change, agent: str | None, stored: Tally
+) -> None:
     """Give the claims of a compound fact that nothing in this answer ends a place of their own."""
     if old.until or change.fact.mentions[0].said_at < old.mentions[-1].said_at:
         return
     said = "\n".join(each.said for each in changes if each is change or old.id in each.replaces)
     for text in comparing.remainder(old.text, said) or ():
-        part = facts.state(record, drafting.part_of(old, text))
+        part = facts.state(record, replace(drafting.part_of(old, text), agent=agent))
         stored.added[part.id] = part
 
 
@@ -82,26 +89,42 @@ def _apply(record: Record, change: Change, same: Fact | None, replaced: list[Fac
     heirless = [old for old in replaced if not _has_heir(record, old, new)]
     heir_of = max(heirless, key=lambda old: (old.pinned, old.key is not None), default=None)
     before = {old.id: old for old in replaced}
-    if change.stated:
+    if change.stated and (common := _known_to_all(record, new, same)):
+        new = stored.repeated[common.id] = common  # It must not come to cite this agent's message.
+    elif change.stated:
         if same:
-            new = drafting.repeated(same, new)
+            new = replace(drafting.repeated(same, new), metadata=same.metadata | new.metadata)
         elif heir_of:
             new = replace(drafting.succeeding(new, heir_of), pinned=any(old.pinned for old in heirless))
         # Learning what the app stored with a ttl must not make it permanent.
         if expiries := [twin.expires_at for twin in record.notes.with_text(Fact, new.text) if twin.expires_at]:
             new = replace(new, expires_at=max(expiries))
-        before |= {fact.id: fact for fact in record.notes.in_slot(Fact, new.line)}
+        before |= {fact.id: fact for fact in facts.timeline_of(record, new.line)}
         drafted, new = new.learned_at, facts.state(record, new)
         (stored.repeated if new.id in before or new.learned_at < drafted else stored.added)[new.id] = new
 
     mention = change.fact.mentions[0]
     for old in heirless:
         if old.line != new.line and mention.said_at >= old.mentions[-1].said_at:
-            facts.close(record, old, drafting.takes_over(change.fact, old, mention), by=change.fact.sources)
-    for after in record.notes.get(list(before)).values():
-        if isinstance(after, Fact) and after.until and not before[after.id].until:
+            at, agent = drafting.takes_over(change.fact, old, mention), change.fact.agent
+            if agent and not old.agent:
+                facts.close_for(record, agent, old, at, by=change.fact.sources)
+            else:
+                facts.close(record, old, at, by=change.fact.sources)
+    seen = (fact for line in {old.line for old in before.values()} for fact in facts.timeline_of(record, line))
+    for after in seen:
+        if after.id in before and after.until and not before[after.id].until:
             stored.superseded[after.id] = after
     return new
+
+
+def _known_to_all(record: Record, new: Fact, same: Fact | None) -> Fact | None:
+    """Return the common fact that an agent's new one only repeats."""
+    if not new.agent:
+        return None
+    twins = (facts.as_seen(record, twin) for twin in record.notes.with_text(Fact, new.text))
+    same = same or next((twin for twin in twins if not twin.until), None)
+    return same if same and not same.agent else None
 
 
 def withdraw(record: Record, verdict: Verdict, stored: Tally) -> None:
@@ -119,13 +142,13 @@ def _has_heir(record: Record, old: Fact, new: Fact) -> bool:
 
 
 def _put_procedure(record: Record, new: Procedure, stored: Tally) -> None:
-    last = next(reversed(reference.versions(record, new.name)), None)
+    last = next(reversed(procedures.versions(record, new.name)), None)
     if last and last.at > new.at:
         stored.dropped.append(Dropped(new.name, "outdated", "procedure"))
         return
     if last:
         new = replace(new, name=last.name, description=last.description, topic=last.topic)
-    result = reference.put_procedure(record, new)
+    result = procedures.put_procedure(record, new)
     stored.procedures[result.id] = result
 
 
@@ -133,6 +156,7 @@ def put_episode(record: Record, ids: list[str], episode: Episode | None, stored:
     """Close a conversation. One in which nothing was said has no episode."""
     Queue(record).mark_summarised(ids)
     if episode:
+        episode = replace(episode, agent=record.agent, metadata=lineage.inherited(record, episode))
         record.notes.put([episode])
         vectors.expect(record)
         stored.episodes.append(episode)

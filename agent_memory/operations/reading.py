@@ -1,16 +1,20 @@
 """Plain reads of a user's record."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
+from typing import TypeVar
 
 from agent_memory.errors import NotFoundError
 from agent_memory.operations import UserStore
-from agent_memory.operations.notes.facts import find
+from agent_memory.operations.notes.facts import as_seen, every, find, timeline_of
 from agent_memory.operations.searching import save_retrievals
-from agent_memory.records import Episode, Fact, Item, Knowledge, Message, Note, Procedure, limits, timeline
+from agent_memory.records import Episode, Fact, Item, Message, Note, Procedure, limits, timeline
 from agent_memory.records.reports import Retrieval, Status
 from agent_memory.runtime import clock
 from agent_memory.storage import Queue, Record
 
+T = TypeVar("T")
 _MOST_ROWS = 2**31 - 1
 
 
@@ -27,18 +31,12 @@ def messages(record: Record, session: str | None, limit: int | None, before: str
 
 def facts(record: Record, as_of: datetime | str | None) -> list[Fact]:
     moment = None if as_of is None else limits.utc(as_of, "as_of")
-    every = record.notes.all(Fact)
-    return timeline.in_order(timeline.true_at(every, moment) if moment else timeline.current(every, clock.now()))
+    known = every(record)
+    return timeline.in_order(timeline.true_at(known, moment) if moment else timeline.current(known, clock.now()))
 
 
 def history(record: Record, fact_id: str) -> list[Fact]:
-    return timeline.in_order(record.notes.in_slot(Fact, find(record, fact_id).line))
-
-
-def knowledge(record: Record, topic: str | None) -> list[Knowledge]:
-    limits.optional_label(topic, "The topic")
-    found = record.notes.all(Knowledge) if topic is None else record.notes.in_slot(Knowledge, topic)
-    return sorted(found, key=lambda text: (text.at, text.id))
+    return timeline_of(record, find(record, fact_id).line)
 
 
 def procedures(record: Record) -> list[Procedure]:
@@ -58,7 +56,16 @@ def get(record: Record, memory_id: str) -> Message | Note:
     found = note or record.messages.get(ids, withdrawn_too=True).get(memory_id)
     if found is None or isinstance(found, Item):
         raise NotFoundError("This user has no memory with that id.")
-    return found
+    return as_seen(record, found) if isinstance(found, Fact) else found
+
+
+def here_or_shared(user: UserStore, read: Callable[[Record], T]) -> T:
+    """Return what `read` finds in the user's record, or else in the first of their shared memories that has it."""
+    *earlier, last = user, *user.shared_stores()
+    for store in earlier:
+        with suppress(NotFoundError):
+            return store.read(read)
+    return last.read(read)
 
 
 def status(record: Record, user: UserStore) -> Status:

@@ -64,7 +64,7 @@ def failing(record: Record, unsaved: list[Failed]) -> tuple[FailingJob, ...]:
 def _undone(record: Record, job: str) -> set[str]:
     """Return the parts that a job has still to do, and with any of them "", which stands for the whole."""
     if job == SUMMARY:
-        names = [summary.session for summary in record.summaries(stale=True)]
+        names = [summary.name for summary in record.summaries(stale=True)]
     elif job == VECTORS:
         names = record.unembedded()
     else:

@@ -13,6 +13,7 @@ from langchain_core.embeddings import Embeddings
 from agent_memory.embeddings import embedders
 from agent_memory.embeddings.encoding import encode
 from agent_memory.embeddings.patience import Patience
+from agent_memory.embeddings.reuse import Earlier
 from agent_memory.errors import ConfigurationError, EmbedderMismatchError, EmbeddingError
 from agent_memory.index.search_index import SearchIndex
 from agent_memory.minilm import MiniLMEmbeddings
@@ -92,9 +93,9 @@ class Store:
             self._settings = self.backend.update_settings({"embedder": self.embedder}, overwrite=True)
         self._record_endpoint()
 
-    def encode(self, items: Sequence[Message | Stored]) -> list[Encoded]:
+    def encode(self, items: Sequence[Message | Stored], earlier: Earlier | None = None) -> list[Encoded]:
         with _embedding(), self._pace(item.content if isinstance(item, Message) else item.text for item in items):
-            encoded = encode(self.embeddings, items)
+            encoded = encode(self.embeddings, items, earlier)
         if encoded:
             self._patience.answered()
             size = encoded[0].vectors.shape[1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -10,9 +10,10 @@ from agent_memory.index.search_index import SearchIndex
 from agent_memory.operations import retries, staleness
 from agent_memory.operations.removal import cascade
 from agent_memory.operations.store import Store
+from agent_memory.records.agents import View
 from agent_memory.records.reports import FailingJob
 from agent_memory.runtime import clock
-from agent_memory.storage import INDEX, PURGE, VECTORS, Record
+from agent_memory.storage import INDEX, PURGE, VECTORS, Record, shared_key
 from agent_memory.storage.backend import LOCK_SECONDS
 from agent_memory.storage.collection import Collection
 
@@ -33,14 +34,27 @@ class UserStore:
     user_id: str | None = None
     since: staleness.Start | None = None
     """Set if what is written through it was made from the memory as it stood earlier."""
+    view: View = None
+    shared: tuple[str, ...] = ()
+    """The shared memories that its searches read too."""
+
+    @property
+    def agent(self) -> str | None:
+        return self.view or None
+
+    def alone(self, view: View) -> "UserStore":
+        """Return this user in another view, with no shared memory."""
+        return replace(self, view=view, shared=())
+
+    def shared_stores(self) -> list["UserStore"]:
+        return [UserStore(self.store, shared_key(name)) for name in self.shared]
 
     def read(self, work: Callable[Concatenate[Record, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Return `work(record, ...)`. A user who does not exist has an empty record."""
         return self.run(lambda record: work(record, *args, **kwargs))
 
-    def update(self, work: Callable[Concatenate[Record, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """As `read`, for work that changes the record if it exists. All of its changes are kept, or none."""
-        return self.run(lambda record: work(record, *args, **kwargs))
+    update = read
+    """`read`, by the name for work that changes the record if it exists. All of its changes are kept, or none."""
 
     def write(self, work: Callable[Concatenate[Record, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """As `update`, but a user who does not exist is made first."""
@@ -52,7 +66,8 @@ class UserStore:
         def kept_current(record: Record) -> T:
             self._bring_up_to_date(record, create=create)
             revision = record.state.revision
-            result = work(record)
+            with record.viewed(self.view):
+                result = work(record)
             if record.state.revision != revision:
                 self.plan_purge(record)
             return result

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain
 from typing import TypeVar
 
+from agent_memory.embeddings.reuse import Earlier
 from agent_memory.errors import AgentMemoryError, EmbeddingError
 from agent_memory.operations import UserStore, retries
 from agent_memory.records import Item, Message
@@ -32,11 +33,11 @@ def expect(record: Record) -> None:
     record.schedule(VECTORS, clock.now() + SHORTLY)
 
 
-def embed(user: UserStore, items: Sequence[Message | Stored]) -> None:
+def embed(user: UserStore, items: Sequence[Message | Stored], earlier: Earlier | None = None) -> None:
     """Make and store vectors, outside any transaction."""
     if not items:
         return
-    pairs = list(zip(items, user.store.encode(items), strict=True))
+    pairs = list(zip(items, user.store.encode(items, earlier), strict=True))
 
     def put(record: Record) -> None:
         record.messages.set_vectors([(item, e) for item, e in pairs if isinstance(item, Message)])
@@ -49,13 +50,13 @@ def embed(user: UserStore, items: Sequence[Message | Stored]) -> None:
     user.derive(put)
 
 
-def embed_notes(user: UserStore) -> None:
+def embed_notes(user: UserStore, among: Sequence[str] | None = None, earlier: Earlier | None = None) -> None:
     """Embed the notes that lack vectors: what a writer calls after its transaction."""
-    _embed_all(user, batches(user.read(_untried_notes), BATCH))
+    _embed_all(user, batches(user.read(_untried_notes, among), BATCH), earlier)
 
 
-def _untried_notes(record: Record) -> list[Stored]:
-    ids = record.notes.unembedded()
+def _untried_notes(record: Record, among: Sequence[str] | None) -> list[Stored]:
+    ids = record.notes.unembedded(among)
     # An earlier note's failure is not this writer's to report.
     refused = record.failures.parts(VECTORS) if ids else {}
     return list(record.notes.get([n for n in ids if retries.part(record, n) not in refused]).values())
@@ -117,12 +118,12 @@ def _not_resting(record: Record, ids: list[str]) -> list[str]:
     return [memory_id for memory_id in ids if retries.part(record, memory_id) not in resting] if resting else ids
 
 
-def _embed_apart(user: UserStore, items: Sequence[Message | Stored]) -> EmbeddingError | None:
+def _embed_apart(user: UserStore, items: Sequence[Message | Stored], earlier: Earlier | None) -> EmbeddingError | None:
     """Embed a batch, in halves if need be, so that a text that is refused holds back no other. An outage raises."""
     todo, failed_calls, refusal = [items], 0, None
     while todo:
         try:
-            embed(user, group := todo.pop())
+            embed(user, group := todo.pop(), earlier)
         except EmbeddingError as error:
             if not failed_calls:
                 user.store.encode([Message("probe", "user", "a test", clock.now(), "probe")])
@@ -141,8 +142,8 @@ def _note_refusal(record: Record, items: Sequence[Message | Stored], error: Embe
     expect(record)
 
 
-def _embed_all(user: UserStore, groups: Iterable[Sequence[Message | Stored]]) -> None:
-    refusals = [_embed_apart(user, group) for group in groups]
+def _embed_all(user: UserStore, groups: Iterable[Sequence[Message | Stored]], earlier: Earlier | None = None) -> None:
+    refusals = [_embed_apart(user, group, earlier) for group in groups]
     if error := next(filter(None, refusals), None):
         raise RefusedTextError(str(error)) from error
 

@@ -1,4 +1,7 @@
-"""What the library stores and returns. Records are immutable, and their times are timezone-aware."""
+"""What the library stores and returns. Records are immutable, and their times are timezone-aware.
+
+A memory's `agent` is the one that recorded it, or None if it is common to all.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,7 +12,7 @@ from agent_memory.records.display import html_table
 
 Role: TypeAlias = Literal["user", "assistant", "system", "tool"]
 Kind: TypeAlias = Literal["message", "fact", "knowledge", "procedure", "episode"]
-Exclusion: TypeAlias = Literal["irrelevant", "passed", "someone else's", "repeated", "over k", "no room"]
+Exclusion: TypeAlias = Literal["irrelevant", "passed", "someone else's", "repeated", "outdated", "over k", "no room"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +38,8 @@ class Message:
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
     withdrawn_at: datetime | None = None
+    metadata: dict[str, Any] = field(default_factory=dict, hash=False)
+    agent: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +129,7 @@ class Fact:
     ended_by: tuple[str, ...] = ()
     """The messages that ended it at `retracted_at`. Withdrawing them makes it true again."""
     withdrawn_at: datetime | None = None
+    agent: str | None = None
 
     def _repr_html_(self) -> str:
         return html_table([self])
@@ -131,7 +137,11 @@ class Fact:
 
 @dataclass(frozen=True, slots=True)
 class Knowledge:
-    """Reference text, kept whole and searched by passage. `source` says where it came from."""
+    """Reference text, kept whole and searched by passage. `source` says where it came from.
+
+    The texts with one `key` are the sections of a document, in the order of `part`. One is `revised` if it came with a
+    later version of its document.
+    """
 
     kind: ClassVar[Literal["knowledge"]] = "knowledge"
     columns: ClassVar = ("topic", "source", "text")
@@ -139,8 +149,17 @@ class Knowledge:
     id: str
     text: str
     at: datetime
-    topic: str
+    topic: str | None = None
     source: str | None = None
+    key: str | None = None
+    part: int = 0
+    revised: bool = False
+    metadata: dict[str, Any] = field(default_factory=dict, hash=False)
+    agent: str | None = None
+
+    @property
+    def heading(self) -> str:
+        return heading if isinstance(heading := self.metadata.get("heading"), str) else ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,6 +179,8 @@ class Procedure:
     topic: str | None = None
     sources: tuple[str, ...] = ()
     withdrawn_at: datetime | None = None
+    metadata: dict[str, Any] = field(default_factory=dict, hash=False)
+    agent: str | None = None
 
     @property
     def text(self) -> str:
@@ -182,6 +203,8 @@ class Episode:
     session: str
     sources: tuple[str, ...] = ()
     withdrawn_at: datetime | None = None
+    metadata: dict[str, Any] = field(default_factory=dict, hash=False)
+    agent: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -198,6 +221,7 @@ class Item:
     at: datetime
     updated_at: datetime
     text: str = ""
+    agent: str | None = None
 
 
 Note: TypeAlias = Fact | Knowledge | Procedure | Episode
@@ -209,7 +233,8 @@ class Hit:
     """A recalled memory. `text` is the relevant part of a long one; `signals` are the parts of its score.
 
     `outdated_at` is set on a message when a fact that came from it has since ended. A `foreign` one holds someone
-    else's words. In `Context.dropped`, `reason` says why it was left out.
+    else's words. `shared` names the shared memory that it is from, and `source` where knowledge came from. In
+    `Context.dropped`, `reason` says why it was left out.
     """
 
     columns: ClassVar = ("score", "kind", "at", "text")
@@ -231,6 +256,10 @@ class Hit:
     happens_at: datetime | None = None
     foreign: bool = False
     reason: Exclusion | None = None
+    metadata: dict[str, Any] = field(default_factory=dict, hash=False)
+    agent: str | None = None
+    shared: str | None = None
+    source: str | None = None
 
     def _repr_html_(self) -> str:
         return html_table([self])

@@ -1,15 +1,17 @@
 """The limits on input, as Pydantic types that Python calls and HTTP requests share. Lengths are in characters."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, TypeAdapter, ValidationError, ValidationInfo, WrapValidator
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from agent_memory.errors import InvalidInputError, LimitError
 
@@ -18,7 +20,9 @@ LABEL = 512  # Message ids, sessions, speakers' names, keys, topics and procedur
 MESSAGE = 1_000_000
 FACT = 20_000
 DOCUMENT = 5_000_000  # Knowledge, procedures and items.
+METADATA = 100_000  # As JSON.
 QUERY = 100_000
+SHARED = 100  # Shared memories on one handle.
 NESTING = 64  # Of JSON values.
 K = 10_000
 CONTEXT_TOKENS = 1_000_000
@@ -119,6 +123,21 @@ def count(value: object, what: str, limit: int, *, least: int = 1) -> int:
     return checked
 
 
+def keywords(given: Mapping[str, object], allowed: type) -> None:
+    """Refuse a keyword argument that the `TypedDict` of a function's options lacks, as Python would."""
+    if unknown := given.keys() - allowed.__annotations__.keys():
+        raise TypeError(
+            f"{min(unknown)!r} is an unexpected keyword argument. Use {', '.join(allowed.__annotations__)}."
+        )
+
+
+def flag(value: object, what: str) -> bool:
+    """For a switch that guards privacy, which "no" or None must not turn on or off by chance."""
+    if not isinstance(value, bool):
+        raise InvalidInputError(f"{what} must be True or False. Nothing was changed.")
+    return value
+
+
 def fraction(value: object, what: str) -> float:
     try:
         return _FRACTION.validate_python(value, strict=True)
@@ -178,6 +197,27 @@ def json_object(value: object, what: str, limit: int) -> dict[str, Any]:
         if not (level := [value for value in inner if isinstance(value, dict | list)]):
             return copy
     raise LimitError(f"{what} is nested more than {NESTING} levels deep. Nothing was changed.")
+
+
+def metadata(value: object) -> dict[str, Any]:
+    if value is None:
+        return {}
+    return json_object(dict(value) if isinstance(value, Mapping) else value, "The metadata", METADATA)
+
+
+def as_metadata(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return another library's fields as metadata. A date, a path or the like is kept in its usual written form."""
+    try:
+        return metadata(to_jsonable_python(dict(fields), inf_nan_mode="strings") if fields else None)
+    except (PydanticSerializationError, UnicodeError) as error:
+        raise InvalidInputError(f"A field cannot be stored as metadata: {error}. Nothing was changed.") from None
+
+
+def shared_names(names: object) -> tuple[str, ...]:
+    given = list(islice(names, SHARED + 1)) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if len(given) > SHARED:
+        raise LimitError(f"A handle can name up to {SHARED} shared memories. Nothing was changed.")
+    return tuple(dict.fromkeys(label(name, "A shared memory's name") for name in given))
 
 
 def timezone(name: object) -> str:

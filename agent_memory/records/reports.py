@@ -87,6 +87,7 @@ class Retrieval:
     milliseconds: float
     hits: tuple[str, ...]
     tokens: int | None = None
+    agent: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

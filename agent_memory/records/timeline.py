@@ -1,9 +1,11 @@
 """When each version of a fact was true. Dates decide, never the order of arrival."""
 
 import secrets
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from heapq import merge
 
 from agent_memory.records import Fact, Mention, Procedure
 
@@ -126,6 +128,20 @@ def outdated_sources(facts: Sequence[Fact], now: datetime) -> dict[str, datetime
     }
 
 
+def in_sequence(procedures: Iterable[Procedure]) -> list[Procedure]:
+    """Sort procedures by version. Each agent numbers its own, so theirs and the common ones interleave by date."""
+    runs = defaultdict[tuple[str, str | None], list[Procedure]](list)
+    for procedure in sorted(procedures, key=lambda procedure: procedure.version):
+        runs[procedure.name.casefold(), procedure.agent].append(procedure)
+    return list(merge(*runs.values(), key=lambda procedure: procedure.at))
+
+
 def latest_versions(procedures: Iterable[Procedure]) -> list[Procedure]:
-    ordered = sorted(procedures, key=lambda procedure: procedure.version)
-    return list({procedure.name.casefold(): procedure for procedure in ordered}.values())
+    """A common version replaces all before it. An agent's replaces the common one and its own, but no other's."""
+    latest = defaultdict[str, dict[str | None, Procedure]](dict)
+    for procedure in in_sequence(procedures):
+        kept = latest[procedure.name.casefold()]
+        for agent in (None,) if procedure.agent else list(kept):
+            kept.pop(agent, None)
+        kept[procedure.agent] = procedure
+    return [procedure for kept in latest.values() for procedure in kept.values()]

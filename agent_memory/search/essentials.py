@@ -9,7 +9,7 @@ import numpy as np
 
 from agent_memory.index.building import text_of
 from agent_memory.index.reader import IndexReader
-from agent_memory.index.segment import Array, Ints
+from agent_memory.index.segment import Array
 from agent_memory.language.requests import Request
 from agent_memory.search.hits import Scored
 from agent_memory.search.matching import Matches, Scale, top
@@ -40,9 +40,9 @@ def share(request: Request) -> float:
     return min(_ADVICE_SHARE, sum(shares))
 
 
-def pinned(reader: IndexReader, excluded: Ints) -> list[Scored]:
+def pinned(reader: IndexReader, allowed: Array) -> list[Scored]:
     """Return the pinned facts, newest first."""
-    facts = reader.read_notes(np.setdiff1d(reader.notes.pinned, excluded))
+    facts = reader.read_notes(reader.notes.pinned[allowed[reader.notes.pinned]])
     facts.sort(key=lambda fact: fact.record.at, reverse=True)
     return [Scored.part(fact, {"pinned": _PINNED}, (0, len(text_of(fact.record)))) for fact in facts]
 

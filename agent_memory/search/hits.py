@@ -1,6 +1,7 @@
 """Scored memories, and the hits that are made of them: their text, and one place for one thing."""
 
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from math import tanh
 from typing import Any, Self
@@ -63,9 +64,12 @@ class Scored:
             score=(1 + tanh(self.total / 2)) / 2,
             at=record.at,
             signals={name: rounded for name, part in signals if (rounded := round(1000 * part) / 1000)},
-            standing=self.standing and ended is None,
+            standing=self.standing and ended is None and not self.candidate.shared,
             outdated_at=ended,
             foreign=self.foreign,
+            metadata=deepcopy(record.metadata) if record.metadata else {},  # The record is kept for later searches.
+            agent=record.agent,
+            shared=self.candidate.shared,
             **_particulars(record),
         )
 
@@ -77,7 +81,7 @@ def _particulars(record: Message | Note) -> dict[str, Any]:
         case Episode():  # A summary does not convey each message that it covers, so it cites none.
             return {"session": record.session}
         case Knowledge():
-            return {"topic": record.topic}
+            return {"topic": record.topic, "source": record.source or record.key}
         case Procedure():
             return {"sources": record.sources, "topic": record.topic, "name": record.name}
     return {"sources": record.sources, "topic": record.topic, "pinned": record.pinned, "happens_at": record.happens_at}

@@ -13,7 +13,7 @@ from agent_memory.records import Hit
 
 _CLOSING = "</memory>"
 _MARKER = re.compile(r"[<＜](?=[^\w<＜]*+memory)", re.IGNORECASE)
-_LABEL_CHARACTERS = 40
+_LABEL_CHARACTERS, _SOURCE_CHARACTERS = 40, 200
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _ABOUT = "About the user:"
 _HEADINGS = {"fact": "Facts:", "knowledge": "Knowledge:", "procedure": "Procedures:", "episode": "Past conversations:"}
@@ -28,8 +28,8 @@ def _day(at: datetime, now: datetime) -> str:
     return f"{_WEEKDAYS[local.weekday()]} {local.date().isoformat()}"
 
 
-def _label(text: str) -> str:
-    return " ".join(text[:_LABEL_CHARACTERS].split())
+def _label(value: object, limit: int = _LABEL_CHARACTERS) -> str:
+    return " ".join(str(value)[:limit].split()) if isinstance(value, str | int) else ""
 
 
 def frame(now: datetime) -> tuple[str, str]:
@@ -38,6 +38,8 @@ def frame(now: datetime) -> tuple[str, str]:
 
 
 def heading(hit: Hit, now: datetime) -> str:
+    if hit.shared:
+        return _MARKER.sub("&lt;", f"Shared by {_label(hit.shared)}, not about the user:\n")
     if hit.pinned or hit.standing:
         return f"{_ABOUT}\n"
     return f"Said on {_day(hit.at, now)}:\n" if hit.kind == "message" else f"{_HEADINGS[hit.kind]}\n"
@@ -50,10 +52,17 @@ def entry(hit: Hit, now: datetime) -> str:
         name = _label(hit.name or "")
         label = f"{name} ({role}): " if name and role != "user" else f"{name or role}: "
         label = "" if hit.standing and not name else label
-    elif hit.kind == "knowledge" and hit.topic:
-        label = f"{_label(hit.topic)}: "
-    if hit.kind != "message" or hit.standing:
+    elif hit.kind == "knowledge" and (
+        title := _label(hit.metadata.get("heading"), _SOURCE_CHARACTERS) or _label(hit.topic)
+    ):
+        label = f"{title}: "
+    if hit.kind != "message" or hit.standing or hit.shared:
         notes.append(f"{'from ' if hit.kind == 'fact' and hit.at > now else ''}{_day(hit.at, now)[4:]}")
+    if hit.source:
+        notes.append(f"source: {_label(hit.source, _SOURCE_CHARACTERS)}")
+    # LangChain's PDF loaders count `page` from 0, and give the printed number beside it.
+    if hit.kind == "knowledge" and (page := _label(hit.metadata.get("page_label", hit.metadata.get("page")))):
+        notes.append(f"page {page}")
     if hit.happens_at is not None:
         notes.append(f"{'happens' if hit.happens_at > now else 'dated'} {_day(hit.happens_at, now)}")
     if hit.foreign:
@@ -68,9 +77,9 @@ def entry(hit: Hit, now: datetime) -> str:
 def arrange(hits: Sequence[Hit], now: datetime) -> list[Hit]:
     """Put hits in reading order: by group, then by time. Hits of one moment keep the order that they came in."""
 
-    def position(hit: Hit) -> tuple[int, datetime]:
+    def position(hit: Hit) -> tuple[int, str, datetime]:
         title = heading(hit, now).rstrip()
-        return _ORDER.index(title) if title in _ORDER else len(_ORDER), hit.at
+        return _ORDER.index(title) if title in _ORDER else len(_ORDER) + (not hit.shared), hit.shared or "", hit.at
 
     return sorted(hits, key=position)
 

@@ -37,7 +37,9 @@ def pack(
     if parts := next((scope.parts for scope in scopes if scope.parts), None):
         main = parts[min(1, len(parts) - 1)].parsed
         weights = dict(zip(main.terms, main.term_weights.tolist(), strict=True))
-        _add_ranked(draft, _screened(draft, best_first, main, one_floor=len(parts) == len(scopes) == 1), k, weights)
+        _add_ranked(
+            draft, _screened(draft, best_first, [part.parsed for scope in scopes for part in scope.parts]), k, weights
+        )
     return draft.context()
 
 
@@ -118,14 +120,14 @@ def _saying(item: Scored) -> tuple[object, ...]:
     if not isinstance(record, Message):
         return (record.kind, item.text)
     # An event that is told again on another day has happened again; a standing statement has not.
-    return (record.role, record.name, item.text, item.standing or record.at.date())
+    return (item.candidate.shared, record.role, record.name, item.text, item.standing or record.at.date())
 
 
-def _screened(draft: Draft, best_first: Iterable[Scored], main: ParsedQuery, *, one_floor: bool) -> list[Scored]:
+def _screened(draft: Draft, best_first: Iterable[Scored], queries: Sequence[ParsedQuery]) -> list[Scored]:
     passed = list[Scored]()
     for item in best_first:
-        if item.total < screening.floor(parsed := item.found_by or main, passed):
-            if not draft.drop(item, "irrelevant") and one_floor:
+        if item.total < screening.floor(parsed := item.found_by or queries[0], passed):
+            if not draft.drop(item, "irrelevant") and all(item.total < screening.floor(q, passed) for q in queries):
                 break
         elif isinstance(verdict := screening.screen(item, parsed), Scored):
             passed.append(verdict)

@@ -129,7 +129,7 @@ def _as_meant(
     dated = periods(looking_ahead(query.text) if ahead else query.text, today)
     named_periods = [each for each in dated if not ahead or each.end <= today][:MAX_PERIODS]
     previous = np.zeros(0, np.intp)
-    if request.previous > 0.5 and not named_periods:
+    if request.previous > 0.5 and not named_periods and not reader.shared:
         previous = messages.previous_conversation(now.timestamp(), partial(_is_under_way, reader, query, question))
     if named_periods or (names and messages.between_people) or (request.previous > 0.5 and not len(previous)):
         # What is asked about a day or a speaker is seldom general knowledge.

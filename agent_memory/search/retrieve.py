@@ -47,17 +47,19 @@ def retrieve(
 
     `now` is in the user's time zone.
     """
-    messages, notes = question.filter.of_messages(reader.messages), question.filter.of_notes(reader.notes)
-    excluded = [*question.exclude, *reader.notes.expired_by(now)]
-    messages[reader.messages.find(question.exclude)] = notes[reader.notes.find(excluded)] = False
+    chosen = question.filter
+    messages, passing = chosen.of_messages(reader.messages), chosen.of_notes(reader.notes, reader.messages)
+    messages[reader.messages.find(question.exclude)] = False
+    passing[reader.notes.find([*question.exclude, *reader.notes.expired_by(now)])] = False
+    notes = passing if chosen.ranks_notes else np.zeros_like(passing)
     parts = []
     for each in (query, *query.asks) if messages.any() or notes.any() else ():
         parsed = parse(each, question, now, reader)
         parts.append(_shortlists(reader, parsed, messages, notes, max(SHORTLIST, 2 * places)))
     if budget is None:
         return Retrieved(parts, Essentials())
-    pinned = essentials.pinned(reader, reader.notes.find(excluded))
-    if not parts:
+    pinned = essentials.pinned(reader, passing)
+    if not parts or reader.shared:  # Nothing in a shared memory is a lasting need of the user's.
         return Retrieved(parts, Essentials(pinned))
     main, share = parts[min(1, len(parts) - 1)], max(essentials.share(part.parsed.request) for part in parts)
     main.notes.matches.match_vectors(reader.notes.owner[reader.notes.statements["row"]])

@@ -19,6 +19,7 @@ from agent_memory.search.hits import Scored
 from agent_memory.search.matching import Matches, top
 from agent_memory.search.parsing import ParsedQuery
 from agent_memory.search.retrieve import Retrieved, Shortlists
+from agent_memory.search.revisions import mark_outdated_replies
 from agent_memory.search.signals import message_signals, note_signals
 
 PROFILES = ("lookup", "lookup between people", "advice", "remark")
@@ -39,8 +40,9 @@ _SUCCESSOR_COSINE = 0.25
 _CLEAR_MATCH = 2.5
 
 
-def score(scopes: Iterable[Retrieved]) -> Iterator[Scored]:
+def score(scopes: Sequence[Retrieved]) -> Iterator[Scored]:
     """Yield the candidates of every scope, best first."""
+    mark_outdated_replies(scopes)
     yield from merge(*(_with_requests(*each.parts) for each in scopes if each.parts), key=lambda item: -item.total)
 
 

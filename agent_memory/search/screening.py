@@ -41,6 +41,8 @@ def floor(parsed: ParsedQuery, shown: Sequence[Scored]) -> float:
 def screen(item: Scored, parsed: ParsedQuery) -> Scored | Exclusion:
     """Return a relevant item as it may be shown, or why it may not."""
     record = item.record
+    if item.candidate.revised_at and not (parsed.of_assistant or len(parsed.previous)):
+        return "outdated"
     if isinstance(record, Message):
         # A reply is about whatever it answers: it may be the friend's profile, rewritten.
         asked = item.candidate.prompt or item.candidate

@@ -16,6 +16,8 @@ from agent_memory.search.parsing import ParsedQuery
 
 SHORT_ANSWER_TERMS = 3
 _STANDING_NOTES = 300
+_FILTERED_BY_COLLECTION = 5000
+"""Chroma reads every entry to apply a filter, which in more rows than this is slower than a scan."""
 _GRAPH_SEEDS, _SEED_MEANING = 3, 1.0
 
 
@@ -106,12 +108,17 @@ def _nearest_notes(reader: IndexReader, matches: Matches, parsed: ParsedQuery, a
     """The vector collection answers. While it is closed or behind, the index's own vectors are scanned instead."""
     if not len(vector := parsed.query.vector):
         return np.zeros(0, np.intp)
-    if (entries := reader.nearest(vector, count)) is not None:
-        numbers = np.unique(reader.notes.owners_of(entries))
-        # The passages of a few long texts can take every place, and would hide all other notes.
-        if len(entries) < count or len(numbers) >= min(count // 4, int(allowed.sum())):
-            return np.concatenate([numbers, reader.notes.short_lived])
-    matches.match_vectors()
+    notes, where, wanted = reader.notes, parsed.question.filter.of_collection(), int(np.count_nonzero(allowed))
+    if len(notes.rows) > _FILTERED_BY_COLLECTION:
+        where = {}
+    # Its answer is sifted by the rest of the filter, which is worth trying only if that passes most notes.
+    sifted = 2 * wanted < np.count_nonzero(notes.live) and (parsed.question.filter.is_narrower or not where)
+    if not sifted and (entries := reader.nearest(vector, count, where)) is not None:
+        numbers = np.unique(notes.owners_of(entries))
+        # The passages of a few long texts, or notes that do not pass, can take every place and hide all others.
+        if len(entries) < count or len(numbers := numbers[allowed[numbers]]) >= min(count // 2, wanted):
+            return np.concatenate([numbers, notes.short_lived])
+    matches.match_vectors(np.flatnonzero(allowed) if 8 * wanted < len(notes) else None)
     return top(np.where(allowed, matches.cosine, -np.inf), count)
 
 

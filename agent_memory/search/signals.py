@@ -89,6 +89,7 @@ def note_signals(chosen: Shortlist, parsed: ParsedQuery, scale: Scale, linked: M
     if "words" in signals:
         signals["nearby words"] = signals["words"]
     deliberate = np.array([not isinstance(note, Episode) for note in notes])
+    personal = np.array([isinstance(note, Fact | Episode) for note in notes]) & (not chosen.candidates[0].shared)
     named = np.zeros(len(numbers), np.bool_)
     for name in parsed.names if parsed.speakers else ():
         named |= np.isin(numbers, matches.table.owner[parsed.postings[matches.table].get(name, [])])
@@ -101,7 +102,7 @@ def note_signals(chosen: Shortlist, parsed: ParsedQuery, scale: Scale, linked: M
         "new words": np.full(len(numbers), np.log1p(_NOTE_NEW_TERMS)),
         "graph": np.array([linked.get(note.id, 0.0) for note in notes]),
         # Reference text is stored for just such requests.
-        "general request": parsed.request.general * np.array([isinstance(note, Fact | Episode) for note in notes]),
+        "general request": parsed.request.general * personal,
     }
 
 
@@ -118,7 +119,7 @@ def _shared_signals(chosen: Shortlist, parsed: ParsedQuery, scale: Scale, word_m
         "keywords": matches.keywords[numbers],
         "exact": np.maximum(matches.literal[numbers], matches.cosine[numbers] > _VERBATIM_COSINE),
         "baseline": np.ones(len(numbers)),
-        "standing": table.standing[numbers],
+        "standing": table.standing[numbers] * (not chosen.candidates[0].shared),
         "current": parsed.current(table)[numbers],
     }
     if word_matches is not None:

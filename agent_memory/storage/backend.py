@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from agent_memory.errors import StorageError
 
 LOCK_SECONDS = 300.0
+_SHARED = "_shared"
 
 
 def digest(*parts: str) -> str:
@@ -21,6 +22,19 @@ def digest(*parts: str) -> str:
 def user_key(user_id: str) -> str:
     """Return the name that stands for a user in paths, tables and collections."""
     return digest(user_id)
+
+
+def shared_key(name: str) -> str:
+    """As `user_key`, for a shared memory. No user's id gives the same."""
+    return digest("shared", name) + _SHARED
+
+
+def is_shared(key: str) -> bool:
+    return key.endswith(_SHARED)
+
+
+def is_key_of(key: str, name: str) -> bool:
+    return key == (shared_key if is_shared(key) else user_key)(name)
 
 
 def busy() -> StorageError:
@@ -67,7 +81,8 @@ class Backend(Protocol):
     def claim(self, job: str, key: str, wait: float) -> AbstractContextManager[bool]:
         """Say whether the caller got to be the only one running this job for this user. Dying ends a claim."""
 
-    def users(self) -> list[str]: ...
+    def users(self, *, shared: bool = False) -> list[str]:
+        """Return the ids of the users, or the names of the shared memories, in order."""
 
     def change_marks(self, keys: list[str]) -> dict[str, object]:
         """Map each user who exists to a value that changes when any process writes to their record."""

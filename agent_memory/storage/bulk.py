@@ -36,7 +36,7 @@ def _stream(record: Record, query: Select[*tuple[Any, ...]]) -> Iterator[Sequenc
 
 
 def messages_by_time(record: Record) -> Iterator[Placed]:
-    mine = _m.owner == record.owner
+    mine = record.state.seen(schema.messages)
     order = {seq: n for n, seq in enumerate(record.connection.scalars(select(_m.seq).where(mine).order_by(_m.seq)), 1)}
     for rows in _stream(record, select(*COLUMNS, _m.learned, _m.in_episode).where(mine).order_by(_m.at, _m.seq)):
         yield from (Placed(message_of(row), order[row.seq], row.learned, row.in_episode) for row in rows)
@@ -44,7 +44,9 @@ def messages_by_time(record: Record) -> Iterator[Placed]:
 
 def session_ids(record: Record, session: str, after: int, through: int, *, withdrawn_too: bool = False) -> list[str]:
     """Return the ids of a session's messages between two seqs, in order."""
-    query = select(_m.id).where(_m.owner == record.owner, _m.session == session, _m.seq > after, _m.seq <= through)
+    query = select(_m.id).where(
+        record.state.seen(schema.messages), _m.session == session, _m.seq.between(after + 1, through)
+    )
     return list(record.connection.scalars((query if withdrawn_too else query.where(SHOWN)).order_by(_m.seq)))
 
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 from agent_memory.errors import DamagedStoreError, StorageError, UnfinishedRemovalError
 from agent_memory.runtime import clock
 from agent_memory.runtime.threads import waiting
-from agent_memory.storage.backend import LOCK_SECONDS, Backend, Source, UserLock, busy, user_key
+from agent_memory.storage.backend import LOCK_SECONDS, Backend, Source, UserLock, busy, shared_key, user_key
 from agent_memory.storage.embedded import Embedded
 from agent_memory.storage.read_only import ReadOnly
 from agent_memory.storage.record import Record
@@ -82,10 +82,14 @@ class Database:
                 lock.schedule(job, None, postpone=True)
                 lock.commit()
 
+    def listed_keys(self) -> list[str]:
+        return [*map(user_key, self.backend.users()), *map(shared_key, self.backend.users(shared=True))]
+
     def user_keys(self) -> dict[str, str | None]:
-        """Map every user's key to their id, or to None for a folder whose `id` file is lost."""
+        """Map the key of every user and shared memory to its name, or to None if its folder's `id` file is lost."""
         backend = Embedded(self.embedded.root) if self.embedded else self.backend  # Ours would remember a lost id.
         ids = {user_key(user_id): user_id for user_id in backend.users()}
+        ids |= {shared_key(name): name for name in backend.users(shared=True)}
         keys = [folder.name for folder in sorted(self.embedded.root.glob("users/*/"))] if self.embedded else ids
         return {key: ids.get(key) for key in keys}
 

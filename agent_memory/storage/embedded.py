@@ -29,7 +29,7 @@ from agent_memory.runtime import forks
 from agent_memory.runtime.clock import from_micros, to_micros
 from agent_memory.runtime.pool import Pool
 from agent_memory.storage import schema, sqlite
-from agent_memory.storage.backend import LOCK_SECONDS, UserLock, busy, user_key
+from agent_memory.storage.backend import LOCK_SECONDS, UserLock, busy, is_key_of, is_shared
 from agent_memory.storage.chroma_files import destroy
 from agent_memory.storage.locks import locked
 
@@ -72,7 +72,7 @@ class Embedded:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._open: Pool[_Open] = Pool(OPEN_RECORDS, lambda opened: opened.connection.close())
-        self._listing: tuple[_FileStamp | None, dict[str, str]] = None, {}
+        self._listings: dict[bool, tuple[_FileStamp | None, dict[str, str]]] = {}
 
     def folder(self, key: str) -> Path:
         return _path(self.root, "users", key)
@@ -120,27 +120,28 @@ class Embedded:
                     claimed = False
             yield claimed
 
-    def users(self) -> list[str]:
+    def users(self, *, shared: bool = False) -> list[str]:
         """Ids are read once: a user's folder is named for their id, and moves in and out of users/ whole."""
-        folder, (listed_at, known) = self.root / "users", self._listing
+        folder, (listed_at, known) = self.root / "users", self._listings.get(shared, (None, {}))
         with self._explained(self.root):
             if (stamp := _stamp(folder)) is None:
                 return []
             if stamp == listed_at:
                 return list(known.values())
-            keys, others = set(os.listdir(folder)), []  # noqa: PTH208  A Path for each user costs ten times as much.
+            # A Path for each user would cost ten times as much.
+            keys, others = {key for key in os.listdir(folder) if is_shared(key) == shared}, []  # noqa: PTH208
             ids = {key: user_id for key, user_id in known.items() if key in keys}
             unread = keys - ids.keys()
             for key in unread:
                 with suppress(FileNotFoundError, NotADirectoryError):  # Erased meanwhile, or not a user.
                     user_id = (folder / key / "id").read_bytes().decode(errors="replace")
-                    if user_key(user_id) == key:
+                    if is_key_of(key, user_id):
                         ids[key] = user_id
                     else:  # Damaged, or still being copied in, so it is read again next time.
                         others.append(user_id)
         if unread:
             ids = dict(sorted(ids.items(), key=itemgetter(1)))
-        self._listing = (stamp if stamp.settled and len(ids) == len(keys) else None), ids
+        self._listings[shared] = (stamp if stamp.settled and len(ids) == len(keys) else None), ids
         return sorted([*ids.values(), *others])
 
     def change_marks(self, keys: list[str]) -> dict[str, object]:

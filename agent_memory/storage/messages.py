@@ -12,6 +12,7 @@ from agent_memory.language import secrets
 from agent_memory.language.secret_values import merged
 from agent_memory.language.text import Span
 from agent_memory.records import Message, ToolCall
+from agent_memory.records.agents import COMMON, sees
 from agent_memory.records.encoded import Encoded
 from agent_memory.records.reports import Session
 from agent_memory.runtime import clock
@@ -23,16 +24,20 @@ from agent_memory.storage.state import RecordState
 
 _REPLY_ID = re.compile(r"reply-[0-9a-f]{16}")
 _c = messages.c
-COLUMNS = _c["seq", "id", "role", "content", "at", "session", "name", "tool_calls", "tool_call_id", "withdrawn_at"]
+COLUMNS = (
+    *_c["seq", "id", "role", "content", "at", "session", "name", "tool_calls", "tool_call_id", "withdrawn_at"],
+    *_c["metadata", "agent"],
+)
 SHOWN = _c.withdrawn_at.is_(None)
 _MINE = _c.owner == bindparam("key")
 _BY_IDS = select(*COLUMNS).where(_MINE, _c.id.in_(bindparam("ids", expanding=True)))
-_SEQS = _BY_IDS.with_only_columns(_c.id, _c.seq)
+_SEQS = _BY_IDS.with_only_columns(_c.id, _c.seq, _c.agent)
 _AT_SEQS = _MINE, _c.seq.in_(bindparam("seqs", expanding=True))
 _FETCH = select(*COLUMNS, _c.marks, _c.detail).where(*_AT_SEQS)
 _other = messages.alias().c
 # A message too short to ask for anything, such as the empty one that carries a tool call, is passed over.
-_IN_SESSION = _other.owner == _c.owner, _other.session == _c.session, _other.withdrawn_at.is_(None)
+_NOT_APART = (_other.agent == _c.agent) | (_other.agent == COMMON) | (_c.agent == COMMON)
+_IN_SESSION = _other.owner == _c.owner, _other.session == _c.session, _NOT_APART, _other.withdrawn_at.is_(None)
 _SPOKEN = *_IN_SESSION, _other.role != "system", func.length(_other.content) > 2
 _PREVIOUS = select(_other.content).where(*_SPOKEN, _other.seq < _c.seq).order_by(_other.seq.desc()).limit(1)
 _NEXT = select(_other.seq).where(*_SPOKEN, _other.seq > _c.seq).order_by(_other.seq).limit(1)
@@ -52,9 +57,12 @@ def reply_id(question_id: str) -> str:
 
 def message_of(row: Row[*tuple[Any, ...]]) -> Message:
     """Return the message in a row that starts with `COLUMNS`."""
-    _, message_id, role, content, at, session, name, calls, call_id, withdrawn_at = row[:10]
+    _, message_id, role, content, at, session, name, calls, call_id, withdrawn_at, about, agent = row[:12]
     tool_calls = from_json(calls, tuple[ToolCall, ...]) if calls else ()
-    return Message(message_id, role, content, at, session, name, tool_calls, call_id, withdrawn_at)
+    metadata = from_json(about, dict[str, Any]) if about else {}
+    return Message(
+        message_id, role, content, at, session, name, tool_calls, call_id, withdrawn_at, metadata, agent or None
+    )
 
 
 class Messages:
@@ -65,7 +73,15 @@ class Messages:
 
     @property
     def _mine(self) -> ColumnElement[bool]:
-        return _c.owner == self._state.owner
+        return self._state.seen(messages)
+
+    def _conversation(self, message: Message) -> tuple[ColumnElement[bool], ...]:
+        """Two agents may use one name for their sessions, and are not then in one conversation."""
+        return (
+            self._mine,
+            _c.session == message.session,
+            *([_c.agent.in_([COMMON, message.agent])] * bool(message.agent)),
+        )
 
     def append(
         self, new: Sequence[Message], *, lane: str | None = None, learned: bool = False, in_episode: bool = False
@@ -79,6 +95,8 @@ class Messages:
                     "seq": seq,
                     "id": message.id,
                     "session": message.session,
+                    "agent": message.agent or COMMON,
+                    "metadata": to_json(message.metadata) if message.metadata else None,
                     "role": message.role,
                     "name": message.name,
                     "at": message.at,
@@ -100,12 +118,14 @@ class Messages:
             state.next_revision()
 
     def get(self, ids: Sequence[str], *, withdrawn_too: bool = False) -> dict[str, Message]:
-        found = (self._db.execute(_BY_IDS, {**self._key, "ids": batch}).all() for batch in batches(ids))
-        return {row.id: message_of(row) for rows in found for row in rows if withdrawn_too or not row.withdrawn_at}
+        return {row.id: message_of(row) for row in self._named(_BY_IDS, ids) if withdrawn_too or not row.withdrawn_at}
 
     def seqs(self, ids: Sequence[str]) -> dict[str, int]:
-        found = (self._db.execute(_SEQS, {**self._key, "ids": batch}).all() for batch in batches(ids))
-        return {row.id: row.seq for rows in found for row in rows}
+        return {row.id: row.seq for row in self._named(_SEQS, ids)}
+
+    def _named(self, query: Select[*tuple[Any, ...]], ids: Sequence[str]) -> Iterator[Row[*tuple[Any, ...]]]:
+        found = (self._db.execute(query, {**self._key, "ids": batch}).all() for batch in batches(ids))
+        return (row for rows in found for row in rows if sees(self._state.view, row.agent))
 
     def by_time(
         self, session: str | None, limit: int | None, before: Message | None, *, withdrawn_too: bool = False
@@ -130,14 +150,14 @@ class Messages:
 
     def following(self, message: Message, limit: int) -> list[Message]:
         """Return the next `limit` messages of a message's session, withdrawn or not."""
-        later = _c.session == message.session, _c.seq > self.seqs([message.id])[message.id]
-        query = select(*COLUMNS).where(self._mine, *later).order_by(_c.seq).limit(limit)
+        later = _c.seq > self.seqs([message.id])[message.id]
+        query = select(*COLUMNS).where(*self._conversation(message), later).order_by(_c.seq).limit(limit)
         return [message_of(row) for row in self._db.execute(query)]
 
     def exchange(self, message: Message) -> list[str]:
         """Return the ids of the user's turn that a message belongs to, and of all that answered it."""
         seq = self.seqs([message.id])[message.id]
-        session = (self._mine, _c.session == message.session)
+        session = self._conversation(message)
         turns = select(_c.seq).where(*session, _c.role == "user").limit(1)
         start = self._db.scalar(turns.where(_c.seq <= seq).order_by(_c.seq.desc())) or seq
         answers = _c.role.in_(["assistant", "tool"])
@@ -177,10 +197,9 @@ class Messages:
         row = self._db.execute(query.order_by(_c.seq.desc()).limit(1)).first()
         return message_of(row) if row else None
 
-    def ids(self, *, session: str | None = None, up_to: datetime | None = None) -> list[str]:
-        return self._ids(
-            self._mine, *([] if session is None else [_c.session == session]), *([_c.at <= up_to] if up_to else [])
-        )
+    def ids(self, *, up_to: datetime | None = None, **equal_to: str) -> list[str]:
+        conditions = (_c[name] == value for name, value in equal_to.items())
+        return self._ids(self._mine, *conditions, *([_c.at <= up_to] if up_to else []))
 
     def _ids(self, *conditions: ColumnElement[bool]) -> list[str]:
         return list(self._db.scalars(select(_c.id).where(*conditions).order_by(_c.seq)))

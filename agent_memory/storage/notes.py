@@ -4,16 +4,19 @@ No read gives a withdrawn note, unless it is asked to.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Row, delete, false, func, insert, select, true, update
 
 from agent_memory.records import Episode, Fact, Item, Knowledge, Note, Procedure
+from agent_memory.records.agents import COMMON
 from agent_memory.records.encoded import Encoded
 from agent_memory.storage import codec
-from agent_memory.storage.backend import digest
+from agent_memory.storage.backend import digest, is_shared
 from agent_memory.storage.codec import KINDS, NOT_ENCODED, Stored, batches
+from agent_memory.storage.schedule import NEVER
 from agent_memory.storage.schema import note_seq, notes
 from agent_memory.storage.segments import Fetched, Segments, ToIndex
 from agent_memory.storage.state import RecordState
@@ -33,7 +36,7 @@ class Notes:
 
     @property
     def _mine(self) -> ColumnElement[bool]:
-        return _c.owner == self._state.owner
+        return self._state.seen(notes)
 
     def put(self, changed: Sequence[Stored]) -> None:
         """Add or replace notes by id. One whose wording changed loses its vectors until it is embedded again."""
@@ -42,11 +45,12 @@ class Notes:
         for note in changed:
             if (old := before.get(note.id)) == note:
                 continue
-            fresh_at, expires_at = last_stated(note), getattr(note, "expires_at", None)
+            fresh_at, expires_at = fresh_since(note, self._state.owner), getattr(note, "expires_at", None)
             seq = self._place(note, seqs.get(note.id))
             row: dict[str, Any] = {
                 "seq": seq,
                 "kind": note.kind,
+                "agent": note.agent or COMMON,
                 "slot": digest(_slot(note)),
                 "digest": digest(note.text),
                 "revision": self._changed(),
@@ -100,7 +104,7 @@ class Notes:
         return self._select(~_SHOWN, withdrawn_too=True)
 
     def in_slot(self, kind: type[N], slot: str) -> list[N]:
-        """Return the facts of a line, the versions of a procedure (by casefolded name), or a topic's knowledge."""
+        """Return the facts of a line, the versions of a procedure (by casefolded name), or a document's sections."""
         return self._select(_c.kind == kind.kind, _c.slot == digest(slot))
 
     def with_text(self, kind: type[N], text: str) -> list[N]:
@@ -114,8 +118,11 @@ class Notes:
         rows = self._db.execute(select(_c.kind, func.count()).where(self._mine, _SHOWN).group_by(_c.kind))
         return dict.fromkeys(KINDS, 0) | dict(rows.all())
 
-    def ids(self) -> set[str]:
-        return set(self._db.scalars(select(_c.id).where(self._mine, _SHOWN)))
+    def count(self, kinds: Sequence[str]) -> int:
+        return self._db.scalar(select(func.count()).where(self._mine, _SHOWN, _c.kind.in_(kinds))) or 0
+
+    def ids(self, kinds: Sequence[str] = tuple(KINDS)) -> set[str]:
+        return set(self._db.scalars(select(_c.id).where(self._mine, _SHOWN, _c.kind.in_(kinds))))
 
     def expired(self, now: datetime, cutoff: datetime | None) -> set[str]:
         over = (_c.expires_at <= now) | (_c.fresh_at <= cutoff if cutoff else false())
@@ -132,8 +139,11 @@ class Notes:
             self._db.execute(delete(notes).where(self._mine, _c.id.in_(batch)))
             self._changed()
 
-    def unembedded(self) -> list[str]:
-        return list(self._db.scalars(select(_c.id).where(self._mine, _SHOWN, _c.embedded == false())))
+    def unembedded(self, among: Sequence[str] | None = None, limit: int | None = None) -> list[str]:
+        if among is None:
+            return list(self._db.scalars(select(_c.id).where(self._mine, _SHOWN, _c.embedded == false()).limit(limit)))
+        rows = self._db.execute(select(_c.id, _c.embedded).where(self._mine, _c.id.in_(among)))
+        return [row.id for row in rows if not row.embedded]
 
     def set_vectors(self, encoded: Sequence[tuple[Stored, Encoded]]) -> None:
         """Store vectors, but not for a note that has gone, or been reworded, since it was read."""
@@ -153,6 +163,11 @@ class Notes:
         query = select(*_c["kind", "body", "spans", "marks", "vectors"]).where(self._mine, _c.kind == Item.kind)
         for row in self._db.execute(query).all():
             yield _note(row), None if row.vectors is None else codec.encoding_of(row)
+
+    def encoded(self, ids: Sequence[str]) -> list[tuple[Note, Encoded]]:
+        """Return those of the notes that have vectors, with them."""
+        rows = self._at(list(self.seqs(ids).values()), "spans", "marks", "vectors", "detail")
+        return [(_note(row), replace(codec.encoding_of(row), detail=row.detail or b"")) for row in rows if row.vectors]
 
     def changed_since(self, revision: int, kinds: Sequence[str], *, withdrawn_too: bool = False) -> list[Any]:
         return self._select(_c.revision > revision, _c.kind.in_(kinds), withdrawn_too=withdrawn_too)
@@ -185,7 +200,7 @@ def _note(row: Row[*tuple[Any, ...]]) -> Any:
 
 def _wording(note: Stored) -> tuple[object, ...]:
     """Return all that a note's vectors may depend on."""
-    return note.text, getattr(note, "topic", None), getattr(note, "situations", ())
+    return note.text, getattr(note, "topic", None), getattr(note, "situations", ()), getattr(note, "heading", "")
 
 
 def _slot(note: Stored) -> str:
@@ -195,12 +210,21 @@ def _slot(note: Stored) -> str:
         case Procedure():
             return note.name.casefold()
         case Knowledge():
-            return note.topic
+            return document_slot(note.key) if note.key else note.id
         case _:
             return note.id
 
 
-def last_stated(note: Stored) -> datetime:
+def document_slot(key: str) -> str:
+    return f"document\0{key}"
+
+
+def fresh_since(note: Stored, owner: str) -> datetime:
+    """Return what a store's maximum age counts from. It limits what is kept of people, so a handbook never ages."""
+    return NEVER if is_shared(owner) and isinstance(note, Fact | Knowledge | Procedure) else _last_stated(note)
+
+
+def _last_stated(note: Stored) -> datetime:
     """Return when a note was last stated. A fact about long ago is as fresh as the day that we were told it."""
     match note:
         case Fact():

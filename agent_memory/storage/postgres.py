@@ -15,7 +15,7 @@ from agent_memory.errors import ConfigurationError, StorageError
 from agent_memory.runtime import forks
 from agent_memory.runtime.threads import waiting
 from agent_memory.storage import schema
-from agent_memory.storage.backend import LOCK_SECONDS, UserLock, busy, digest
+from agent_memory.storage.backend import LOCK_SECONDS, UserLock, busy, digest, is_shared
 
 SCHEMA = "agent_memory"
 # With one more for claims, a busy process stays within PgBouncer's default of 20, and an idle one leaves most of them.
@@ -62,7 +62,7 @@ class Postgres:
         self._claims: set[tuple[str, str]] = set()
         self._pid = os.getpid()
         self._ready = False
-        self._listing: tuple[int, list[str]] = 0, []
+        self._listing: tuple[int, dict[bool, list[str]]] = 0, {}
 
     @contextmanager
     def lock(self, key: str, *, create: bool) -> Iterator["_UserLock"]:
@@ -106,14 +106,15 @@ class Postgres:
             self._claims.add((job, key))
             return True
 
-    def users(self) -> list[str]:
+    def users(self, *, shared: bool = False) -> list[str]:
         """The ids are fetched only if a checksum of their keys, which the server adds up, has changed."""
-        checksum, (listed_at, ids) = sa.func.hashtextextended(schema.heads.c.owner, 0), self._listing
+        checksum, (listed_at, names) = sa.func.hashtextextended(schema.heads.c.owner, 0), self._listing
         with self._connection(self._pool) as connection:
             if connection.scalar(sa.select(sa.func.coalesce(sa.func.sum(checksum), 0))) != listed_at:
-                rows = connection.execute(sa.select(schema.heads.c.user_id, checksum)).all()
-                self._listing = _, ids = sum(row[1] for row in rows), sorted(row[0] for row in rows)
-        return list(ids)
+                rows = connection.execute(sa.select(*schema.heads.c["user_id", "owner"], checksum)).all()
+                names = {each: sorted(row[0] for row in rows if is_shared(row[1]) == each) for each in (False, True)}
+                self._listing = sum(row[2] for row in rows), names
+        return list(names.get(shared, ()))
 
     def change_marks(self, keys: list[str]) -> dict[str, object]:
         # `xmin` is the transaction that last wrote the row. Searches and background attempts write only other tables.

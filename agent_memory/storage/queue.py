@@ -32,6 +32,8 @@ class QueuedMessage(NamedTuple):
     learned: bool
     attempts: int
     retry_at: datetime | None
+    agent: str
+    """Empty if it is common to all."""
 
 
 class Queue:
@@ -39,7 +41,7 @@ class Queue:
 
     def __init__(self, record: Record) -> None:
         self._state, self._db = record.state, record.connection
-        self._mine = _c.owner == record.owner
+        self._mine = record.state.seen(messages)
 
     def lanes(self) -> set[str | None]:
         """Return the lanes that have work waiting. It steps from one to the next, as DISTINCT reads every message."""

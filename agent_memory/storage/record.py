@@ -1,13 +1,15 @@
 """One user's record, for the length of a transaction."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 
 from sqlalchemy import Table, delete, insert, select
 
 from agent_memory.errors import StorageError, UnfinishedRemovalError
+from agent_memory.records.agents import COMMON, View
 from agent_memory.records.reports import Retrieval
 from agent_memory.runtime import clock
 from agent_memory.storage import schema
@@ -31,24 +33,58 @@ class Summary:
     through: int = 0
     stale: bool = False
     text: str = ""
+    agent: str | None = None
+
+    @property
+    def name(self) -> str:
+        """What tells it from the summaries that other agents have of a session with the same name."""
+        return digest(self.agent, self.session) if self.agent else self.session
 
 
 class Record:
-    """All that is stored of one user. One who does not `exist` reads as empty, and cannot be written to."""
+    """All that is stored of one user. One who does not `exist` reads as empty, and cannot be written to.
+
+    Its reads pass over whatever is outside its `view`.
+    """
 
     def __init__(self, lock: UserLock, owner: str) -> None:
         self.lock, self.owner = lock, owner
         self.scheduled: dict[str, datetime] = {}
-        self.reload()
+        self._load(None)
 
     def reload(self) -> None:
+        self._load(self.view)
+
+    def _load(self, view: View) -> None:
         self.connection = self.lock.connect()
-        self.state = state = RecordState(self.connection, self.owner)
+        self.state = state = RecordState(self.connection, self.owner, view)
         self.messages, self.notes, self.failures = Messages(state), Notes(state), Failures(state)
 
     @property
     def exists(self) -> bool:
         return self.state.exists
+
+    @property
+    def view(self) -> View:
+        return self.state.view
+
+    @property
+    def agent(self) -> str | None:
+        """The agent to which what is written belongs."""
+        return self.view or None
+
+    @contextmanager
+    def viewed(self, view: View) -> Iterator[None]:
+        before, self.state.view = self.view, view
+        try:
+            yield
+        finally:
+            self.state.view = before
+
+    def agents(self) -> list[str]:
+        """Return the agents that have recorded anything in view."""
+        queries = (select(table.c.agent).where(self.state.seen(table)) for table in (schema.messages, schema.notes))
+        return sorted({agent for query in queries for agent in self.connection.scalars(query.distinct())} - {COMMON})
 
     def create(self, user_id: str, embedder: str) -> None:
         self.lock.create(user_id)
@@ -64,7 +100,7 @@ class Record:
 
         This works in a read-only store too, where the changes last as long as this process needs them.
         """
-        with self.lock.unsealed():
+        with self.lock.unsealed(), self.viewed(None):
             if self.lock.connect() is not self.connection:
                 self.reload()
             work(self)
@@ -114,18 +150,22 @@ class Record:
         return [*self.messages.unembedded(), *self.notes.unembedded()]
 
     def summary(self, session: str) -> Summary:
-        return next(iter(self.summaries(session=session)), Summary(session))
+        """Return this agent's own summary of a session."""
+        found = self.summaries(session=session, agent=self.agent or COMMON)
+        return found[0] if found else Summary(session, agent=self.agent)
 
     def summaries(self, **equal_to: object) -> list[Summary]:
-        query = select(*schema.summaries.c["session", "floor", "through", "stale", "text"])
-        return [Summary(*row) for row in self.connection.execute(query.filter_by(owner=self.owner, **equal_to))]
+        query = select(*schema.summaries.c["session", "floor", "through", "stale", "text", "agent"])
+        rows = self.connection.execute(query.filter_by(owner=self.owner, **equal_to))
+        return [replace(Summary(*row), agent=row.agent or None) for row in rows if self.view in (None, row.agent)]
 
     def put_summary(self, summary: Summary) -> None:
-        self.delete_summary(summary.session)
-        self.connection.execute(insert(schema.summaries), {"owner": self.owner, **asdict(summary)})
+        self.delete_summary(summary)
+        self.connection.execute(insert(schema.summaries), self._row(summary))
 
-    def delete_summary(self, session: str) -> None:
-        self.connection.execute(delete(schema.summaries).filter_by(owner=self.owner, session=session))
+    def delete_summary(self, summary: Summary) -> None:
+        whose = {"owner": self.owner, "session": summary.session, "agent": summary.agent or COMMON}
+        self.connection.execute(delete(schema.summaries).filter_by(**whose))
         self.state.next_revision()
 
     def bury(self, ids: Iterable[str]) -> None:
@@ -156,13 +196,16 @@ class Record:
     def retrievals(self) -> list[Retrieval]:
         query = select(schema.retrievals).filter_by(owner=self.owner).order_by(schema.retrievals.c.at)
         return [
-            Retrieval(row.at, row.operation, row.milliseconds, tuple(json.loads(row.hits)), row.tokens)
+            Retrieval(
+                row.at, row.operation, row.milliseconds, tuple(json.loads(row.hits)), row.tokens, row.agent or None
+            )
             for row in self.connection.execute(query)
+            if self.view in (None, row.agent)
         ]
 
     def log_retrievals(self, new: Sequence[Retrieval]) -> None:
         table = schema.retrievals
-        rows = [{**asdict(retrieval), "owner": self.owner, "hits": json.dumps(retrieval.hits)} for retrieval in new]
+        rows = [{**self._row(retrieval), "hits": json.dumps(retrieval.hits)} for retrieval in new]
         self.connection.execute(insert(table), rows)
         newest_first = select(table.c.at).filter_by(owner=self.owner).order_by(table.c.at.desc())
         if too_old := self.connection.scalar(newest_first.offset(KEPT_RETRIEVALS).limit(1)):
@@ -170,6 +213,9 @@ class Record:
 
     def clear_retrievals(self) -> None:
         self.connection.execute(delete(schema.retrievals).filter_by(owner=self.owner))
+
+    def _row(self, stored: Summary | Retrieval) -> dict[str, object]:
+        return {**asdict(stored), "owner": self.owner, "agent": stored.agent or COMMON}
 
     def _values(self, table: Table, column: str, among: Sequence[str] | None = None) -> set[str]:
         query = select(table.c[column]).filter_by(owner=self.owner)

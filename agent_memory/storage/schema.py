@@ -70,6 +70,11 @@ def _owner() -> Column[str]:
     return Column("owner", Text, primary_key=True)
 
 
+def _agent(*, primary_key: bool = False) -> Column[str]:
+    """Empty for what is common to all agents."""
+    return Column("agent", Words, nullable=False, server_default="", primary_key=primary_key)
+
+
 def _encoding() -> list[Column[bytes]]:
     """Null until the text is embedded. They come last so that SQLite reads the other columns without them."""
     return [Column(name, LargeBinary) for name in ("spans", "marks", "vectors", "detail")]
@@ -106,6 +111,7 @@ messages = Table(
     Column("seq", BigInteger, primary_key=True, autoincrement=False),  # The order of arrival.
     Column("id", Words, nullable=False),
     Column("session", Words, nullable=False),
+    _agent(),
     Column("role", Text, nullable=False),
     Column("name", Words),
     Column("at", Time, nullable=False),
@@ -121,12 +127,14 @@ messages = Table(
     Column("secrets", Text),  # Their spans as JSON, kept when the message that may have asked for them goes.
     Column("tool_call_id", Words),
     Column("tool_calls", Words),
+    Column("metadata", Words),
     Column("content", Words, nullable=False),
     *_encoding(),
     Index("messages_by_id", "owner", "id", unique=True),
     Index("messages_by_session", "owner", "session", "seq", "at"),
     Index("messages_by_session_time", "owner", "session", "at", "seq"),
     Index("messages_by_time", "owner", "at", "seq"),
+    Index("messages_by_agent", "owner", "agent"),
     Index("messages_by_revision", "owner", "revision", "seq"),
     Index("messages_by_segment", "owner", "seq", "revision", "withdrawn_at"),
 )
@@ -157,6 +165,7 @@ notes = Table(
     Column("id", Words, primary_key=True),
     Column("seq", BigInteger, nullable=False, server_default="0"),  # Its place in the index; see `note_seq`.
     Column("kind", Text, nullable=False),
+    _agent(),
     Column("slot", Text, nullable=False),  # A digest of what its versions share: a fact's line, a procedure's name.
     Column("digest", Text, nullable=False),  # Of its text, to find an exact repeat.
     Column("revision", BigInteger, nullable=False),
@@ -205,6 +214,7 @@ summaries = Table(
     metadata,
     _owner(),
     Column("session", Words, primary_key=True),
+    _agent(primary_key=True),  # Each has its own, of the messages that it sees. The empty one's is of them all.
     Column("floor", BigInteger, nullable=False),  # Messages up to this seq were cleared from short-term memory.
     Column("through", BigInteger, nullable=False),  # The summary covers messages up to this seq.
     Column("stale", Boolean, nullable=False),  # The buffer may have overflowed since.
@@ -226,6 +236,7 @@ retrievals = Table(
     Column("milliseconds", Float, nullable=False),
     Column("tokens", Integer),
     Column("hits", Words, nullable=False),
+    _agent(),
     Index("retrievals_by_time", "owner", "at"),
 )
 
@@ -281,6 +292,15 @@ def _list_segments(connection: Connection) -> None:
             connection.execute(insert(segments), [{**row, "number": n} for n in range(end // SEGMENT_SEQS + 1)])
 
 
+def _remake(connection: Connection, table: Table, *columns: str) -> None:
+    """Make a small table anew, keeping these columns. SQLite has no other way to change a primary key."""
+    rows = [row._asdict() for row in connection.execute(select(*table.c[columns]))]
+    table.drop(connection)
+    table.create(connection)
+    if rows:
+        connection.execute(insert(table), rows)
+
+
 def _to_format_2(connection: Connection) -> None:
     _add_columns(connection, *heads.c["life", "forgot_in", "withdrew_in", "unscrubbed"])
     failures.create(connection)
@@ -293,6 +313,9 @@ def _to_format_2(connection: Connection) -> None:
     segments.create(connection)
     segment_data.create(connection)
     _list_segments(connection)
+    _add_columns(connection, *messages.c["agent", "metadata"], notes.c.agent, retrievals.c.agent)
+    _make_indexes(connection, "messages_by_agent")
+    _remake(connection, summaries, "owner", "session", "floor", "through", "stale", "text")
     _mark(connection, messages.c.content, messages.c.role == "user", str)
     _mark(connection, notes.c.body, notes.c.kind == "fact", lambda body: json.loads(body)["text"])
 

@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, insert, select, update
 
+from agent_memory.records.agents import COMMON, View
 from agent_memory.storage.schema import heads
 
 _READ = select(heads).where(heads.c.owner == bindparam("key"))
@@ -37,8 +38,10 @@ class RecordState:
     withdrew_in: int = 0
     unscrubbed: bool = False
 
-    def __init__(self, connection: Connection, owner: str) -> None:
+    def __init__(self, connection: Connection, owner: str, view: View = None) -> None:
         self.connection, self.owner = connection, owner
+        self.view = view
+        """Whose memories this transaction reads. It is not stored."""
         row = connection.execute(_READ, {"key": owner}).first()
         self._saved: dict[str, Any] = row._asdict() if row else {}
         vars(self).update(self._saved)
@@ -54,6 +57,11 @@ class RecordState:
     @property
     def zone(self) -> tzinfo:
         return ZoneInfo(self.timezone) if self.timezone else UTC
+
+    def seen(self, table: Table) -> ColumnElement[bool]:
+        """Return the condition for this user's rows that are in view."""
+        mine = table.c.owner == self.owner
+        return mine if self.view is None else mine & table.c.agent.in_([COMMON, self.view])
 
     def create(self, user_id: str, embedder: str) -> None:
         self.user_id, self.embedder, self.epoch, self.life = user_id, embedder, token(), token()

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from agent_memory.records import Episode, Fact, Procedure, timeline
 from agent_memory.runtime import clock
 from agent_memory.storage import Record, Stored
-from agent_memory.storage.notes import last_stated
+from agent_memory.storage.notes import fresh_since
 from agent_memory.transfer.report import Tally
 from agent_memory.transfer.staging import IncomingNote
 
@@ -33,7 +33,7 @@ class Admission:
         expires_at = getattr(note, "expires_at", None)
         if record.buried([note.id]) or _rests_on(note, record.buried([s for s in sources if s not in present])):
             reason = FORGOTTEN
-        elif (expires_at and expires_at <= self._now) or self.too_old(last_stated(note)):
+        elif (expires_at and expires_at <= self._now) or self.too_old(fresh_since(note, self._record.owner)):
             reason = EXPIRED
         elif record.notes.get([note.id], withdrawn_too=True) or record.messages.seqs([note.id]):
             reason = TAKEN

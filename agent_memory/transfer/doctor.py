@@ -12,7 +12,8 @@ from agent_memory.errors import AgentMemoryError, DamagedStoreError, EmbeddingEr
 from agent_memory.jobs import indexing
 from agent_memory.operations import Store, UserStore, retries, vectors
 from agent_memory.records.reports import Progress
-from agent_memory.storage import INDEX, VECTORS, Record, bulk, user_key
+from agent_memory.storage import INDEX, VECTORS, Record, bulk
+from agent_memory.storage.backend import is_key_of
 
 Level: TypeAlias = Literal["damaged", "failed", "warning", "healed"]
 _PROBED = 8
@@ -107,7 +108,7 @@ def _read_through(record: Record) -> str | None:
         record.summaries()
     except (LookupError, TypeError, ValueError, OverflowError):  # A value that is not of its column's type.
         sound = False
-    if not sound or (record.exists and user_key(record.state.user_id) != record.owner):
+    if not sound or (record.exists and not is_key_of(record.owner, record.state.user_id)):
         raise DamagedStoreError("This user's record is damaged, and was left as it is. Restore it from a backup.")
     return record.state.user_id if record.exists else None
 

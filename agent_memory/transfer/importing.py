@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from agent_memory.errors import ConflictError, InvalidInputError
 from agent_memory.operations import UserStore, staleness, vectors
-from agent_memory.operations.notes import reference
+from agent_memory.operations.notes import knowledge, procedures
 from agent_memory.operations.removal import withdrawn_notes
 from agent_memory.records import Episode, Item, Knowledge, Message, Procedure, limits
 from agent_memory.records.reports import Progress
@@ -153,7 +153,7 @@ class Merge:
         if isinstance(note, Item) and isinstance(stored, Item) and note.updated_at > stored.updated_at:
             after = note
         if isinstance(after, Procedure) and isinstance(stored, Procedure) and after.name != stored.name:
-            others = [p.version for p in reference.versions(self._record, after.name) if p.id != after.id]
+            others = [p.version for p in procedures.versions(self._record, after.name) if p.id != after.id]
             after = replace(after, version=max(others) + 1) if after.version in others else after
         if after != stored:
             self._record.notes.put([after])
@@ -174,9 +174,9 @@ class Merge:
                 return tally.skip(note.kind, "another episode covers its messages", incoming.place)
             bulk.mark(record, note.sources, "in_episode", True)
         elif isinstance(note, Knowledge):
-            if reference.same_knowledge(record, note):
+            if knowledge.same_knowledge(record, note):
                 return self._admission.repeat(note)
-        elif isinstance(note, Procedure) and (versions := reference.versions(record, note.name)):
+        elif isinstance(note, Procedure) and (versions := procedures.versions(record, note.name)):
             last = versions[-1]
             if not incoming.exported or note.version in [version.version for version in versions]:
                 if note.text == last.text:

@@ -44,7 +44,7 @@ def test_the_walk_is_bounded_and_damps_the_user():
     chain = ["dog", "Rex", "vet", "clinic", "town"]
     known = [related(f"step{number}", "", chain[number], "to", chain[number + 1]) for number in range(4)]
     known += [related("owns", "", USER, "owns", "dog"), related("other", "", USER, "plays", "chess")]
-    graph.follow({}, {each.id: each for each in known})
+    graph.follow({each.id: each for each in known})
     reached = graph.walk(["dog"], {})
     assert reached["step0"] > reached["step1"] > 5 * reached["other"]
     assert "step2" not in reached

@@ -9,6 +9,7 @@ from agent_memory.errors import ConflictError
 from agent_memory.language.reasoning import answer_of
 from agent_memory.operations import UserStore, staleness, vectors
 from agent_memory.records import Message
+from agent_memory.records.agents import sees
 from agent_memory.records.reports import Progress
 from agent_memory.runtime import clock
 from agent_memory.storage import EPISODES, LEARN, SHORTLY, VECTORS, Record
@@ -66,15 +67,16 @@ def append(
     if cause == "forgetting":
         messages = [message for message in messages if message.role == "user"]
     ids = [message.id for message in messages]
-    known, forgotten = record.messages.get(ids, withdrawn_too=True), record.buried(ids)
-    notes = record.notes.get(ids, withdrawn_too=True)
+    with record.viewed(None):
+        known, notes = record.messages.get(ids, withdrawn_too=True), record.notes.get(ids, withdrawn_too=True)
+    forgotten = record.buried(ids)
     new = []
     for message in messages:
         earlier = known.get(message.id)
-        if message.id in notes or (earlier and not _same(earlier, message)):
+        if message.id in notes or (earlier and not (_same(earlier, message) and sees(record.view, earlier.agent))):
             raise ConflictError(
                 f"The id {message.id!r} is already used for other content. Nothing was stored. "
-                "An id must be unique across all of a user's sessions."
+                "An id must be unique across all of a user's sessions and agents."
             )
         if not earlier and message.id not in forgotten:
             known[message.id] = message

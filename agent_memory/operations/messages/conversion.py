@@ -1,6 +1,7 @@
 """Messages as callers give them, and our records as LangChain wants them."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -25,18 +26,30 @@ ROLES: dict[str, Role] = {
     **dict.fromkeys(["system", "developer"], "system"),
     **dict.fromkeys(["tool", "function"], "tool"),
 }
+_FIELDS = frozenset(Message.__slots__)
+# Providers' fields for hidden reasoning, media and the envelope of a message, which are as little kept as such blocks.
+_NOT_SAID = re.compile(r"(reasoning|thinking)(_content|_details|_blocks)?|audio|images|parsed|refusal|type|__\w+__")
 TEXT_BLOCKS = ("text", "input_text", "output_text")
+_IN_DOCUMENTS = ("kind", "score", "role", "name", "session", "topic", "agent", "shared", "source")
 # Where the messages are in a whole response of OpenAI's chat completions, of its Responses API, and of Ollama.
 _INSIDE_RESPONSE = {"choices": "choices[0].message", "output": "output", "message": "message"}
 
 
-def to_messages(given: MessageLike | Iterable[MessageLike], session: str, *, chained: bool = False) -> list[Message]:
-    """Check all of the messages, and give each an id and a time.
+def to_messages(
+    given: MessageLike | Iterable[MessageLike],
+    session: str,
+    *,
+    chained: bool = False,
+    metadata: Mapping[str, Any] | None = None,
+    agent: str | None = None,
+) -> list[Message]:
+    """Check all of the messages, and give each an id and a time. Its own metadata goes over `metadata`.
 
     A dated message without an id gets one from its content, so adding the same history twice stores it once. If they
     are `chained`, an undated one gets its id from its content and from all that was said before it.
     """
     limits.label(session, "The session")
+    common = limits.metadata(metadata)
     single = isinstance(given, str | bytes | Mapping | BaseModel | Message) or _is_pair(given)
     items: Iterable[object] = given if isinstance(given, Iterable) and not single else [given]
     found: list[Message] = []
@@ -44,19 +57,20 @@ def to_messages(given: MessageLike | Iterable[MessageLike], session: str, *, cha
     before = ""
     for number, item in enumerate(items, 1):
         try:
-            read = [(fields, _message(fields, session)) for fields in _split(_fields(item))]
+            read = [(fields, _message(fields, session, common, agent)) for fields in _split(_fields(item))]
         except InvalidInputError as error:
             raise type(error)(f"Message {number}: {error}") from None
         for fields, message in read:
+            whose = [message.agent] if message.agent else []
             if not message.id and fields.get("at") is not None:
                 at = message.at.isoformat()
-                same = digest(message.session, message.role, message.name or "", at, message.content)
+                same = digest(message.session, message.role, message.name or "", at, message.content, *whose)
                 repeats[same] += 1
                 message = replace(message, id=f"message-{digest(same, str(repeats[same]))[:16]}")
             if chained:
                 # Apps rebuild their system prompt at each turn, so it is no link in the chain.
                 system = message.role == "system"
-                link = digest("" if system else before, message.session, message.role, message.content)
+                link = digest("" if system else before, message.session, message.role, message.content, *whose)
                 before = before if system else link
                 message = replace(message, id=message.id or f"message-{link[:16]}")
             found.append(message if message.id else replace(message, id=new_id("message")))
@@ -81,7 +95,14 @@ def _fields(item: object) -> Mapping[str, Any]:
             return {name: getattr(item, name) for name in item.__slots__} | {"tool_calls": calls}
         case BaseMessage():
             named = {name: getattr(item, name, None) for name in ("id", "name", "tool_calls", "tool_call_id")}
-            return {"role": getattr(item, "role", item.type), "content": item.content, **named}
+            others = {**item.additional_kwargs, **(item.model_extra or {})}
+            return {
+                **_unknown(others),
+                "metadata": others.get("metadata"),
+                "role": getattr(item, "role", item.type),
+                "content": item.content,
+                **named,
+            }
         case BaseModel():
             return dict(_plain(item))
         case Mapping():
@@ -94,7 +115,7 @@ def _fields(item: object) -> Mapping[str, Any]:
     )
 
 
-def _message(fields: Mapping[str, Any], session: str) -> Message:
+def _message(fields: Mapping[str, Any], session: str, metadata: dict[str, Any], agent: str | None) -> Message:
     role = fields.get("role")
     if not isinstance(role, str) or role.lower() not in ROLES:
         raise InvalidInputError("The role must be user, assistant, system or tool. Nothing was changed.")
@@ -103,6 +124,10 @@ def _message(fields: Mapping[str, Any], session: str) -> Message:
         raise InvalidInputError("tool_calls must be a list. Nothing was changed.")
     if fields.get("content") is None and not calls:
         raise InvalidInputError("The content is missing. Nothing was changed.")
+    own = _label(fields.get("agent"), "The agent")
+    if agent and own not in (None, agent):
+        raise InvalidInputError("It names another agent than this handle's. Nothing was changed.")
+    about = metadata | limits.as_metadata(_unknown(fields)) | limits.metadata(fields.get("metadata"))
     return Message(
         id=_label(fields.get("id"), "The id") or "",
         role=ROLES[role.lower()],
@@ -113,7 +138,19 @@ def _message(fields: Mapping[str, Any], session: str) -> Message:
         tool_calls=tuple(map(_tool_call, calls)),
         tool_call_id=_label(fields.get("tool_call_id"), "The tool_call_id"),
         withdrawn_at=limits.utc(at, "`withdrawn_at`") if (at := fields.get("withdrawn_at")) else None,
+        metadata=limits.metadata(about or None),
+        agent=agent or own,
     )
+
+
+def _unknown(fields: Mapping[Any, Any]) -> dict[str, Any]:
+    """Return the fields that have no place of their own, and so are kept as metadata."""
+    named = ((str(name), value) for name, value in fields.items() if value is not None)
+    return {
+        name: value
+        for name, value in named
+        if name not in _FIELDS and not _NOT_SAID.fullmatch(name) and not (isinstance(value, list | dict) and not value)
+    }
 
 
 def _label(value: object, what: str) -> str | None:
@@ -223,7 +260,7 @@ def to_langchain(message: Message) -> BaseMessage:
 
 
 def to_document(hit: Hit) -> Document:
-    about = {name: getattr(hit, name) for name in ("kind", "score", "role", "name", "session", "topic")}
+    about = {name: getattr(hit, name) for name in _IN_DOCUMENTS}
     times = {name: at.isoformat() for name in ("at", "outdated_at") if (at := getattr(hit, name))}
     known = {name: value for name, value in about.items() if value is not None}
-    return Document(hit.text, id=hit.id, metadata={**known, **times, "sources": list(hit.sources)})
+    return Document(hit.text, id=hit.id, metadata={**hit.metadata, **known, **times, "sources": list(hit.sources)})

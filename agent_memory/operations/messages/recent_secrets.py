@@ -1,16 +1,15 @@
 """The secrets of a user's recent messages, which a text may repeat with nothing to show what they are."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 from itertools import groupby
 
+from agent_memory.index.messages import SILENCE
 from agent_memory.language import secrets
 from agent_memory.records import Message
 from agent_memory.storage import Record
 
 MESSAGES = 200
 """How far back to read."""
-_SILENCE = timedelta(hours=12)
 
 
 def up_to(record: Record, message_id: str, count: int) -> list[Message]:
@@ -25,7 +24,7 @@ def after(messages: Sequence[Message]) -> set[str]:
 
     A plain word is an ordinary word again once its conversation is over.
     """
-    start = max((n for n in range(1, len(messages)) if messages[n].at - messages[n - 1].at > _SILENCE), default=0)
+    start = max((n for n in range(1, len(messages)) if messages[n].at - messages[n - 1].at > SILENCE), default=0)
     return {*filter(secrets.is_distinctive, _stated(messages[:start])), *_stated(messages[start:])}
 
 

@@ -8,7 +8,8 @@ from difflib import SequenceMatcher
 
 from agent_memory.errors import ConflictError, NotFoundError
 from agent_memory.operations import vectors
-from agent_memory.records import Fact, Mention, Triple, limits, timeline
+from agent_memory.operations.notes import lineage
+from agent_memory.records import Fact, Mention, Triple, agents, limits, timeline
 from agent_memory.runtime import clock
 from agent_memory.storage import INDEX, SHORTLY, Record
 
@@ -20,6 +21,24 @@ _NEAR = 0.74
 
 def line_of(key: str) -> str:
     return f"key:{key}"
+
+
+def versions_of(record: Record, fact: Fact) -> list[Fact]:
+    """Return the stored versions in a fact's line that have its agent. `records.agents` joins them to the others."""
+    return [old for old in record.notes.in_slot(Fact, fact.line) if old.agent == fact.agent]
+
+
+def timeline_of(record: Record, line: str) -> list[Fact]:
+    """Return a line as it is seen, with both its common versions and the agent's."""
+    return timeline.in_order(agents.on_one_timeline(record.notes.in_slot(Fact, line)))
+
+
+def as_seen(record: Record, fact: Fact) -> Fact:
+    return next((version for version in timeline_of(record, fact.line) if version.id == fact.id), fact)
+
+
+def every(record: Record) -> list[Fact]:
+    return agents.on_one_timeline(record.notes.all(Fact))
 
 
 def draft(text: str, mention: Mention, key: str | None = None) -> Fact:
@@ -43,13 +62,13 @@ def state(record: Record, fact: Fact, *, keep_pin: bool = False) -> Fact:
     To supersede a fact, give the new one the same `line`. With `keep_pin`, a new version is pinned if the one that it
     ends is. Vectors are still to make.
     """
-    line = [old for old in record.notes.in_slot(Fact, fact.line) if old.id != fact.id]
+    line = [old for old in versions_of(record, fact) if old.id != fact.id]
     versions = {old.id for old in line}
     for twin in _twins(record, fact):
         if twin.line == fact.line or twin.id == fact.id:
             continue
         if fact.line == fact.id and not line:
-            fact, line = replace(fact, line=twin.line), record.notes.in_slot(Fact, twin.line)
+            fact, line = replace(fact, line=twin.line), versions_of(record, twin)
             versions = {old.id for old in line}
         elif twin.key is None and twin.until is None and len(record.notes.in_slot(Fact, twin.line)) == 1:
             # Behind a later version the twin would end, and its pin with it.
@@ -63,7 +82,7 @@ def state(record: Record, fact: Fact, *, keep_pin: bool = False) -> Fact:
 
 
 def _ends_pinned(record: Record, fact: Fact) -> bool:
-    line = record.notes.in_slot(Fact, fact.line)
+    line = [old for old in timeline_of(record, fact.line) if old.agent in (None, fact.agent)]
     return any(old.pinned and old.superseded_by == fact.id and old.until == fact.at for old in line)
 
 
@@ -77,7 +96,7 @@ def _twins(record: Record, fact: Fact) -> list[Fact]:
 
     Old news must not revive an ended fact, and a retracted fact that is true again keeps its history.
     """
-    same = timeline.in_order(record.notes.with_text(Fact, fact.text))
+    same = timeline.in_order(old for old in record.notes.with_text(Fact, fact.text) if old.agent == fact.agent)
     ended = [old for old in same if old.until and (fact.at < old.until or not old.superseded_by)]
     return timeline.current(same, clock.now()) or ended[-1:]
 
@@ -94,18 +113,22 @@ def rewrite(record: Record, line: Sequence[Fact]) -> list[Fact]:
 
 def remember(record: Record, fact: Fact, *, dated: bool, keep_pin: bool) -> Fact:
     """Store an app's fact. Unless the app has `dated` it, it is true from now, and so follows every earlier call."""
-    now = _present(record, fact.line)
+    now = _present(record, fact)
     at = fact.at if dated else now
     mention = replace(fact.mentions[0], at=at, said_at=min(at, now))
-    return state(record, replace(fact, at=at, learned_at=now, mentions=(mention,)), keep_pin=keep_pin)
+    return state(
+        record,
+        replace(fact, at=at, learned_at=now, mentions=(mention,), metadata=lineage.inherited(record, fact)),
+        keep_pin=keep_pin,
+    )
 
 
-def _present(record: Record, line: str) -> datetime:
+def _present(record: Record, fact: Fact) -> datetime:
     """Return the time, having moved before it what a line was told by a clock that has since been set back.
 
     Left in the future, an old value would pass for a plan, and return when its time came.
     """
-    now, versions = clock.wall(), record.notes.in_slot(Fact, line)
+    now, versions = clock.wall(), versions_of(record, fact)
     # Format 1 gave a plan its own date as `said_at`. Only `learned_at` tells it from these.
     told = [m.said_at for f in versions for m in f.mentions if m.at > f.at or max(f.learned_at, now) >= m.said_at]
     told += [end for f in versions if (end := f.retracted_at) and not f.ended_by and f.at < end < now + _SET_BACK]
@@ -137,15 +160,23 @@ def close(record: Record, fact: Fact, at: datetime, by: Sequence[str] = ()) -> F
     """
     if (fact.until and fact.until <= at) or at < fact.mentions[-1].at:
         return fact
-    others = [old for old in record.notes.in_slot(Fact, fact.line) if old.id != fact.id]
+    others = [old for old in versions_of(record, fact) if old.id != fact.id]
     ended = replace(fact, retracted_at=at, ended_by=tuple(by))
     return next(v for v in rewrite(record, [*others, ended]) if v.id == fact.id)
 
 
+def close_for(record: Record, agent: str, common: Fact, at: datetime, by: Sequence[str]) -> None:
+    """End a common fact for one agent alone, by giving it an ended copy."""
+    if (common.until and common.until <= at) or at < common.mentions[-1].at:
+        return
+    copy = replace(common, id=agents.ending_id(common.id, agent), agent=agent, retracted_at=at, ended_by=tuple(by))
+    rewrite(record, [copy, *(old for old in versions_of(record, copy) if old.id != copy.id)])
+
+
 def retract(record: Record, fact_id: str) -> Fact:
-    now = _present(record, find(record, fact_id).line)
+    now = _present(record, find(record, fact_id))
     fact = find(record, fact_id)
-    others = [old for old in record.notes.in_slot(Fact, fact.line) if old.id != fact.id]
+    others = [old for old in versions_of(record, fact) if old.id != fact.id]
     if fact.at > now and others:
         # It never took effect, so it leaves its line, and the version that it would have ended goes on.
         fact = replace(fact, line=timeline.new_id("fact"), until=None, superseded_by=None)
@@ -155,8 +186,8 @@ def retract(record: Record, fact_id: str) -> Fact:
 
 
 def correct(record: Record, fact_id: str, text: str) -> Fact:
-    now = _present(record, find(record, fact_id).line)
-    old = find(record, fact_id)
+    now = _present(record, find(record, fact_id))
+    old = as_seen(record, find(record, fact_id))
     if old.until and old.until <= max(now, old.at):
         raise ConflictError(
             "That version of the fact has been superseded or retracted. Nothing was changed. "
@@ -164,7 +195,8 @@ def correct(record: Record, fact_id: str, text: str) -> Fact:
         )
     new = draft(text, Mention(max(now, old.at), max(now, old.mentions[0].said_at + clock.TICK)))
     # It stays in its own line, so another fact with the same words is left as it is.
-    return _put(record, record.notes.in_slot(Fact, old.line), _corrected(old, replace(new, learned_at=now)))
+    new = replace(_corrected(old, replace(new, learned_at=now)), agent=record.agent or old.agent)
+    return _put(record, versions_of(record, new), new)
 
 
 def pin(record: Record, fact_id: str, *, pinned: bool) -> Fact:

@@ -9,7 +9,9 @@ from datetime import timedelta
 
 from agent_memory.errors import StorageError, UnfinishedRemovalError
 from agent_memory.language.text import fold
+from agent_memory.operations.notes import lineage
 from agent_memory.records import Episode, Fact, Procedure, timeline
+from agent_memory.records.agents import ending_id, sees
 from agent_memory.records.reports import Removal
 from agent_memory.runtime import clock
 from agent_memory.storage import EPISODES, INDEX, SHORTLY, SUMMARY, Record, Stored, Summary
@@ -29,6 +31,17 @@ class Plan:
     rewritten: list[Stored] = field(default_factory=list)
     summaries: list[Summary] = field(default_factory=list)
 
+    def seen(self, record: Record) -> "Plan":
+        """Return as much of it as is in the record's view. Ask before it is carried out."""
+        if record.view is None:
+            return self
+        messages = record.messages.seqs(self.messages)
+        return Plan(
+            [each for each in self.messages if each in messages],
+            [note for note in self.notes if sees(record.view, note.agent)],
+            summaries=[summary for summary in self.summaries if summary.agent == record.view],
+        )
+
     def report(self, *, dry_run: bool) -> Removal:
         def ids(kind: str) -> tuple[str, ...]:
             return tuple(note.id for note in self.notes if note.kind == kind)
@@ -40,7 +53,7 @@ class Plan:
             procedures=ids("procedure"),
             episodes=ids("episode"),
             items=ids("item"),
-            summaries=tuple(summary.session for summary in self.summaries),
+            summaries=tuple(dict.fromkeys(summary.session for summary in self.summaries)),
             dry_run=dry_run,
         )
 
@@ -52,9 +65,11 @@ def plan(
     gone = set(messages)
     result = Plan(list(messages))
     kept: list[Stored] = []
+    among = list(among)
+    endings = {ending_id(each, agent) for agent in {note.agent for note in among} if agent for each in notes}
     for note in among:
         stays = keep_orphans and isinstance(note, Fact | Procedure) and not note.withdrawn_at
-        doomed = note.id in notes or (falls_with(note, gone) and not stays)
+        doomed = note.id in notes or note.id in endings or (falls_with(note, gone) and not stays)
         (result.notes if doomed else kept).append(note)
     versions = defaultdict[str, list[Fact]](list)
     for fact in timeline.in_order(note for note in result.notes if isinstance(note, Fact)):
@@ -62,7 +77,7 @@ def plan(
     for note in kept:
         after = _without(record, note, gone)
         if isinstance(after, Fact):
-            after = _outliving(after, versions[after.line])
+            after = _outliving(after, [each for each in versions[after.line] if each.agent == after.agent])
         if after is not note:
             result.rewritten.append(after)
     result.summaries = [summary for summary in summaries_covering(record, messages) if summary.text]
@@ -70,16 +85,20 @@ def plan(
 
 
 def summaries_covering(record: Record, messages: Sequence[str]) -> list[Summary]:
-    seqs, first = record.messages.seqs(messages), dict[str, int]()
-    for message in record.messages.get(messages, withdrawn_too=True).values():
-        first[message.session] = min(seqs[message.id], first.get(message.session, seqs[message.id]))
-    return [s for s in record.summaries() if s.floor < s.through >= first.get(s.session, s.through + 1)]
+    seqs, first = record.messages.seqs(messages), defaultdict[str, dict[str | None, int]](dict)
+    for message in sorted(record.messages.get(messages, withdrawn_too=True).values(), key=lambda m: seqs[m.id]):
+        first[message.session].setdefault(message.agent, seqs[message.id])
+    return [
+        s
+        for s in record.summaries()
+        if any(sees(s.agent, agent) and s.floor < s.through >= seq for agent, seq in first[s.session].items())
+    ]
 
 
 def restart_summaries(record: Record, summaries: Iterable[Summary]) -> None:
     """Empty summaries, to be written again from the messages that they may then cover."""
     for summary in summaries:
-        record.put_summary(Summary(summary.session, summary.floor, summary.floor, stale=True))
+        record.put_summary(replace(summary, through=summary.floor, stale=True, text=""))
         record.schedule(SUMMARY, clock.now())
 
 
@@ -102,6 +121,8 @@ def _without(record: Record, note: Stored, messages: set[str]) -> Stored:
     def remaining(sources: Iterable[str]) -> tuple[str, ...]:
         return tuple(source for source in sources if source not in messages)
 
+    if isinstance(note, Fact | Procedure) and note.metadata and not messages.isdisjoint(note.sources):
+        note = replace(note, metadata=lineage.without(record, note, messages))
     if isinstance(note, Procedure) and not messages.isdisjoint(note.sources):
         return replace(note, sources=remaining(note.sources))
     if isinstance(note, Fact) and not messages.isdisjoint(note.sources):
@@ -143,8 +164,9 @@ def carry_out(record: Record, removal: Plan) -> None:
             record.schedule(EPISODES, now)
     restart_summaries(record, removal.summaries)
     for summary in record.summaries() if gone else ():
-        if not record.messages.latest(summary.session):
-            record.delete_summary(summary.session)
+        with record.viewed(summary.agent):
+            if not record.messages.latest(summary.session):
+                record.delete_summary(summary)
     record.clear_retrievals()
     oldest_note, record.state.next_expiry = record.notes.earliest()
     record.state.oldest = min(filter(None, (oldest_note, record.messages.oldest())), default=None)

@@ -1,61 +1,98 @@
-"""Forgetting a memory, a session or a whole user."""
+"""Forgetting a memory, a session, a document, an agent's part or a whole user."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeAlias
 
 from agent_memory.errors import NotFoundError
 from agent_memory.operations import UserStore
+from agent_memory.operations.notes import knowledge
 from agent_memory.operations.removal import cascade, relearning, withdrawn_notes
 from agent_memory.records import Fact, Procedure, limits, timeline
 from agent_memory.records.reports import Removal
 from agent_memory.storage import Record, Stored, collection
 
+Choice: TypeAlias = Callable[[Sequence[Stored]], cascade.Plan]
+"""Says what is to go, given every note."""
+
 
 def forget(record: Record, user: UserStore, memory_id: str, *, dry_run: bool) -> Removal:
-    limits.label(memory_id, "The id")
-    notes, split = withdrawn_notes.rejoined(record)
-    owners = {withdrawn_notes.part_id(fact.id): fact.id for fact in split}
-    if note := next((note for note in notes if note.id == owners.get(memory_id, memory_id)), None):
-        versions = _with_earlier_versions(notes, note)
+    ids = [limits.label(memory_id, "The id")]
+    note = record.notes.get(ids, withdrawn_too=True).get(memory_id)
+    message = record.messages.get(ids, withdrawn_too=True).get(memory_id)
+    if not (note or message or record.buried(ids)):
+        raise NotFoundError("This user has no memory with that id. Nothing was removed.")
+
+    def choose(notes: Sequence[Stored]) -> cascade.Plan:
+        if not note:
+            return (
+                cascade.plan(record, notes, record.messages.with_replies(message), ()) if message else cascade.Plan([])
+            )
+        whole = next(each for each in notes if memory_id in (each.id, withdrawn_notes.part_id(each.id)))
+        versions = _with_earlier_versions(notes, whole)
         sources = [source for v in versions if isinstance(v, Fact | Procedure) for source in v.sources]
         said = record.messages.get(sources, withdrawn_too=True).values()
-        messages = list(dict.fromkeys(m for message in said for m in record.messages.exchange(message)))
-        plan = cascade.plan(record, notes, messages, {version.id for version in versions}, keep_orphans=True)
-    elif message := record.messages.get([memory_id], withdrawn_too=True).get(memory_id):
-        plan = cascade.plan(record, notes, record.messages.with_replies(message), ())
-    elif record.buried([memory_id]):
-        plan = cascade.Plan([])
-    else:
-        raise NotFoundError("This user has no memory with that id. Nothing was removed.")
-    return plan.report(dry_run=True) if dry_run else _carry_out(user, record, plan, split)
+        messages = list(dict.fromkeys(m for each in said for m in record.messages.exchange(each)))
+        return cascade.plan(record, notes, messages, {version.id for version in versions}, keep_orphans=True)
+
+    return _remove(record, user, choose, dry_run=dry_run)
 
 
 def forget_session(record: Record, user: UserStore, session: str, *, dry_run: bool) -> Removal:
-    limits.label(session, "The session")
-    notes, split = withdrawn_notes.rejoined(record)
-    plan = cascade.plan(record, notes, record.messages.ids(session=session), ())
-    return plan.report(dry_run=True) if dry_run else _carry_out(user, record, plan, split)
+    messages = record.messages.ids(session=limits.label(session, "The session"))
+    return _remove(record, user, lambda notes: cascade.plan(record, notes, messages, ()), dry_run=dry_run)
+
+
+def forget_knowledge(record: Record, user: UserStore, key: str, *, dry_run: bool) -> Removal:
+    ids = {section.id for section in knowledge.listed(record, None, key)}
+    if not ids:
+        raise NotFoundError("This memory has no knowledge with that key. Nothing was removed.")
+    return _remove(record, user, lambda notes: cascade.plan(record, notes, (), ids), dry_run=dry_run)
+
+
+def _erase_agent(record: Record, user: UserStore, agent: str, *, dry_run: bool) -> Removal:
+    def choose(notes: Sequence[Stored]) -> cascade.Plan:
+        own = {note.id for note in notes if note.agent == agent}
+        plan = cascade.plan(record, notes, record.messages.ids(agent=agent), own)
+        return replace(plan, summaries=list({*plan.summaries, *(s for s in record.summaries(agent=agent) if s.text)}))
+
+    return _remove(record, user, choose, dry_run=dry_run, bury=False)
 
 
 def _with_earlier_versions(notes: Sequence[Stored], note: Stored) -> Sequence[Stored]:
+    same_agent = [each for each in notes if each.agent == note.agent]
     if isinstance(note, Fact):
-        line = timeline.in_order(fact for fact in notes if isinstance(fact, Fact) and fact.line == note.line)
+        line = timeline.in_order(fact for fact in same_agent if isinstance(fact, Fact) and fact.line == note.line)
         earlier, later = line[: line.index(note) + 1], line[line.index(note) + 1 :]
         repeats = [fact for fact in later if fact.withdrawn_at and fact.text == note.text]
         # What a withdrawn version had replaced is in use again.
         return [fact for fact in (*earlier, *repeats) if fact.withdrawn_at or not note.withdrawn_at]
     if isinstance(note, Procedure):
-        versions = (p for p in notes if isinstance(p, Procedure) and p.name.casefold() == note.name.casefold())
+        versions = (p for p in same_agent if isinstance(p, Procedure) and p.name.casefold() == note.name.casefold())
         return [p for p in versions if p.version <= note.version and (p.withdrawn_at or not note.withdrawn_at)]
     return [note]
 
 
-def _carry_out(user: UserStore, record: Record, plan: cascade.Plan, split: Sequence[Fact]) -> Removal:
+def _remove(record: Record, user: UserStore, choose: Choice, *, dry_run: bool, bury: bool = True) -> Removal:
+    """What rests on a memory goes whichever agent has it, but only what is in view is reported."""
+    with record.viewed(None):
+        notes, split = withdrawn_notes.rejoined(record)
+        plan = choose(notes)
+    report = plan.seen(record).report(dry_run=dry_run)
+    if not dry_run:
+        with record.viewed(None):
+            _carry_out(user, record, plan, split, bury=bury)
+    return report
+
+
+def _carry_out(user: UserStore, record: Record, plan: cascade.Plan, split: Sequence[Fact], *, bury: bool) -> None:
     """The plan takes the facts that withdrawal has `split` as whole, so they are joined, and then split again."""
-    if plan.messages or plan.notes:
+    if plan.messages or plan.notes or plan.summaries:
         user.collection(record).drop()
-        parts = (withdrawn_notes.part_id(note.id) for note in plan.notes if isinstance(note, Fact))
-        record.bury([*plan.messages, *(note.id for note in plan.notes), *parts])
-        relearning.bar(record, plan.notes, set(plan.messages))
+        if bury:
+            parts = (withdrawn_notes.part_id(note.id) for note in plan.notes if isinstance(note, Fact))
+            record.bury([*plan.messages, *(note.id for note in plan.notes), *parts])
+            relearning.bar(record, plan.notes, set(plan.messages))
         record.state.start_epoch()
         record.state.forgot_in = record.state.revision
         record.notes.delete([withdrawn_notes.part_id(fact.id) for fact in split])
@@ -68,11 +105,12 @@ def _carry_out(user: UserStore, record: Record, plan: cascade.Plan, split: Seque
     record.finish_scrubbing()
     with user.index(record) as index:
         index.catch_up(record)
-    return plan.report(dry_run=False)
 
 
 def erase(user: UserStore, *, dry_run: bool) -> Removal:
-    """Remove the user. A damaged record is removed too, though what it held cannot be listed."""
+    """Remove the user, or what one agent recorded. A damaged record is removed too, though it cannot be listed."""
+    if user.agent:
+        return user.update(_erase_agent, user, user.agent, dry_run=dry_run)
     store = user.store
     if dry_run:
         return store.database.run(user.key, _everything).report(dry_run=True)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from agent_memory.language import claims
 from agent_memory.records import Fact, Message
+from agent_memory.records.agents import sees
 from agent_memory.storage import Queue, Record
 
 _LATEST = 1000
@@ -23,7 +24,7 @@ def bar(record: Record, notes: Iterable[object], going: Collection[str]) -> None
     for fact in facts:
         turns = {record.messages.exchange(m)[0] for m in messages.values() if _saves(m, fact)}
         for entry in entries:
-            if entry.role == "user" and entry.id not in going:
+            if entry.role == "user" and entry.id not in going and sees(fact.agent, entry.agent):
                 saved_from = entry.id in turns
                 prompted = saved_from or entry.added_at <= fact.learned_at
                 barred += _stating(messages[entry.id], fact, prompted=prompted, saved_from=saved_from)

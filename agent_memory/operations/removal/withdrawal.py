@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from agent_memory.errors import InvalidInputError, NotFoundError
 from agent_memory.language import claims
@@ -25,6 +24,12 @@ def withdraw(record: Record, ids: Sequence[str], *, whole: bool = False) -> Remo
     changes, work that is under way is overtaken, the caller's too: take a new `staleness.start` afterwards.
     With `whole`, a message also takes the facts that had been spared when learning withdrew it.
     """
+    with record.viewed(None):
+        changed = _withdraw(record, ids, whole=whole)
+    return changed.seen(record).report(dry_run=False)
+
+
+def _withdraw(record: Record, ids: Sequence[str], *, whole: bool) -> cascade.Plan:
     unspared = [message_id for message_id in ids if whole and withdrawn_notes.stop_sparing(record, message_id)]
     notes = [note for note in record.notes.get(ids).values() if isinstance(note, Fact | Procedure)]
     sources = record.messages.get([source for note in notes for source in note.sources]).values()
@@ -35,7 +40,7 @@ def withdraw(record: Record, ids: Sequence[str], *, whole: bool = False) -> Remo
     shown = record.messages.get(affected)
     messages = [message_id for message_id in dict.fromkeys(affected) if message_id in shown]
     if not (messages or notes or unspared):
-        return Removal()
+        return cascade.Plan([])
     record.messages.set_withdrawn(messages, now := clock.now())
     record.messages.set_withdrawn(repeats := _repeating(record, list(shown.values())), now)
     record.state.withdrew_in = record.state.next_revision()
@@ -45,12 +50,18 @@ def withdraw(record: Record, ids: Sequence[str], *, whole: bool = False) -> Remo
 def restore(record: Record, memory_id: str) -> Removal:
     """Undo `withdraw`, within the caller's transaction. A reply comes back with the message that it answers."""
     _check(record, memory_id)
+    with record.viewed(None):
+        changed = _restore(record, memory_id)
+    return changed.seen(record).report(dry_run=False)
+
+
+def _restore(record: Record, memory_id: str) -> cascade.Plan:
     found = record.notes.get([memory_id], withdrawn_too=True).values()
     notes = [note for note in found if isinstance(note, Fact | Procedure) and note.withdrawn_at]
     named = record.messages.get([memory_id, *(source for note in notes for source in note.sources)], withdrawn_too=True)
     messages = list(dict.fromkeys(i for message in named.values() for i in _withdrawn_with(record, message)))
     if not (messages or notes):
-        return Removal()
+        return cascade.Plan([])
     back = list(record.messages.get(messages, withdrawn_too=True).values())
     record.messages.set_withdrawn(messages, None)
     record.messages.set_withdrawn(repeats := _no_longer_repeating(record, back), None)
@@ -72,23 +83,23 @@ def _withdrawn_with(record: Record, message: Message) -> list[str]:
 
 def _follow(
     record: Record, messages: Sequence[str], *, hide: Collection[str] = (), show: Collection[str] = ()
-) -> Removal:
+) -> cascade.Plan:
     """Bring all that is derived from these messages into line with them."""
     summaries = cascade.summaries_covering(record, messages)
     cascade.restart_summaries(record, summaries)
     changed = withdrawn_notes.follow_messages(record, hide=hide, show=show)
     record.state.start_epoch()
     record.schedule(INDEX, clock.now())
-    report = cascade.Plan(list(messages), changed).report(dry_run=False)
-    return replace(report, summaries=tuple(summary.session for summary in summaries if summary.text))
+    return cascade.Plan(list(messages), changed, summaries=[summary for summary in summaries if summary.text])
 
 
 def withdraw_one(record: Record, user: UserStore, memory_id: str) -> Removal:
     _check(record, memory_id)
-    withdrawn = withdraw(record, [memory_id], whole=True)
-    if withdrawn.facts or withdrawn.procedures or withdrawn.episodes:
+    with record.viewed(None):
+        changed = _withdraw(record, [memory_id], whole=True)
+    if changed.notes:
         user.collection(record).drop()
-    return withdrawn
+    return changed.seen(record).report(dry_run=False)
 
 
 def _check(record: Record, memory_id: str) -> None:

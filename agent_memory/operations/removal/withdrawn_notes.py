@@ -9,9 +9,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from agent_memory.operations import vectors
-from agent_memory.operations.notes import facts, reference
+from agent_memory.operations.notes import facts, procedures
 from agent_memory.operations.removal import cascade
 from agent_memory.records import Episode, Fact, Mention, Procedure, timeline
+from agent_memory.records.agents import ending_id
 from agent_memory.runtime import clock
 from agent_memory.storage import EPISODES, Record, Stored, bulk, digest
 
@@ -21,7 +22,8 @@ def follow_messages(record: Record, *, hide: Collection[str] = (), show: Collect
 
     `hide` and `show` name notes that are to go or come back even if the app stated them itself.
     """
-    withdrawn = record.messages.withdrawn_ids()
+    withdrawn, copied_by = record.messages.withdrawn_ids(), record.agents() if hide or show else []
+    hide, show = ({*ids, *(ending_id(each, agent) for each in ids for agent in copied_by)} for ids in (hide, show))
     for fact in record.notes.all(Fact):
         if ended := _outlasted(fact) - (set() if fact.id in hide else withdrawn):
             record.notes.put([_not_outlasting(fact, ended)])
@@ -110,7 +112,7 @@ def _follow_fact(record: Record, fact_id: str, part: Fact | None, gone: set[str]
     if fact.withdrawn_at and not hidden:
         facts.state(record, kept)  # The user may have said it anew since.
     else:
-        facts.rewrite(record, record.notes.in_slot(Fact, fact.line))
+        facts.rewrite(record, facts.versions_of(record, fact))
 
 
 def _split(record: Record, fact: Fact, gone: set[str]) -> tuple[Fact, Fact | None]:
@@ -148,7 +150,7 @@ def _with_mentions(fact: Fact, mentions: Iterable[Mention]) -> Fact:
 
 def _follow_procedure(record: Record, procedure: Procedure, *, hidden: bool) -> None:
     record.notes.put([replace(procedure, withdrawn_at=clock.now() if hidden else None)])
-    versions = reference.versions(record, procedure.name)
+    versions = [each for each in procedures.versions(record, procedure.name) if each.agent == procedure.agent]
     if len({each.version for each in versions}) < len(versions):  # Its number was given out again meanwhile.
         in_order = enumerate(sorted(versions, key=lambda each: each.at), versions[0].version)
         record.notes.put([replace(each, version=number) for number, each in in_order])

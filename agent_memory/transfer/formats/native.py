@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from agent_memory.errors import InvalidInputError
 from agent_memory.operations.messages.conversion import to_messages
-from agent_memory.operations.notes import reference
+from agent_memory.operations.notes import procedures
 from agent_memory.operations.notes.facts import line_of
 from agent_memory.operations.notes.items import address, words_of
 from agent_memory.records import Episode, Fact, Item, Knowledge, Mention, Message, Procedure, limits, timeline
@@ -209,7 +209,7 @@ def _check(note: Stored) -> None:
             limits.text(note.text, "The text", limits.DOCUMENT)
             limits.text(note.source or "", "The source", limits.FACT, blank=True)
         case Procedure():
-            reference.draft_procedure(note.name, note.steps, note.script, note.description)
+            procedures.draft_procedure(note.name, note.steps, note.script, note.description)
             limits.count(note.version, "The version", 10**9)
         case Episode():
             limits.text(note.text, "The text", limits.MESSAGE)

@@ -1,36 +1,14 @@
-"""Knowledge and procedures."""
+"""Procedures and their versions."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from agent_memory.errors import InvalidInputError, NotFoundError
 from agent_memory.operations import vectors
-from agent_memory.records import Knowledge, Procedure, limits, timeline
+from agent_memory.operations.notes import lineage
+from agent_memory.records import Procedure, limits, timeline
 from agent_memory.runtime import clock
 from agent_memory.storage import Record
-
-
-def draft_knowledge(text: str, topic: str, source: str | None) -> Knowledge:
-    return Knowledge(
-        timeline.new_id("knowledge"),
-        limits.text(text, "The text", limits.DOCUMENT),
-        clock.now(),
-        limits.label(topic, "The topic"),
-        None if source is None else limits.text(source, "The source", limits.FACT),
-    )
-
-
-def same_knowledge(record: Record, new: Knowledge) -> Knowledge | None:
-    stored = record.notes.with_text(Knowledge, new.text)
-    return next((old for old in stored if (old.topic, old.source) == (new.topic, new.source)), None)
-
-
-def put_knowledge(record: Record, new: Knowledge) -> Knowledge:
-    if old := same_knowledge(record, new):
-        return old
-    record.notes.put([new])
-    vectors.expect(record)
-    return new
 
 
 def draft_procedure(name: str, steps: Iterable[str], script: str | None, description: str) -> Procedure:
@@ -53,19 +31,26 @@ def draft_procedure(name: str, steps: Iterable[str], script: str | None, descrip
 
 def put_procedure(record: Record, new: Procedure) -> Procedure:
     """Store a procedure as its name's next version. A repeat of the last version gives it its topic and sources."""
-    if earlier := versions(record, new.name):
+    new = replace(new, metadata=lineage.inherited(record, new))
+    if earlier := [each for each in versions(record, new.name) if each.agent in (None, new.agent)]:
         last = earlier[-1]
-        if (last.steps, last.script, last.description) == (new.steps, new.script, new.description or last.description):
-            new = replace(last, topic=new.topic or last.topic, sources=tuple(dict.fromkeys(last.sources + new.sources)))
+        same = (last.steps, last.script, last.description) == (
+            new.steps,
+            new.script,
+            new.description or last.description,
+        )
+        if same and last.agent == new.agent:
+            sources = tuple(dict.fromkeys(last.sources + new.sources))
+            new = replace(last, topic=new.topic or last.topic, sources=sources, metadata=last.metadata | new.metadata)
         else:
-            new = replace(new, version=last.version + 1)
+            new = replace(new, version=max(each.version for each in earlier) + 1)
     record.notes.put([new])
     vectors.expect(record)
     return new
 
 
 def versions(record: Record, name: str) -> Sequence[Procedure]:
-    return sorted(record.notes.in_slot(Procedure, name.casefold()), key=lambda procedure: procedure.version)
+    return timeline.in_sequence(record.notes.in_slot(Procedure, name.casefold()))
 
 
 def procedure(record: Record, name: str, version: int | None) -> Procedure:
