@@ -98,7 +98,7 @@ def collect(sets: dict[str, list[Chat]], embeddings: Embeddings) -> dict[str, Ex
                     query = read_query(embeddings, question.text)
                     for rows, asked in zip(found.values(), (query, replace(query, words=None)), strict=True):
                         search = searching.begin(user._store, asked, Question(question.text, chat.now), 10)
-                        rows.append((name, number % FOLDS, *_example(search.retrieved.parts[0], question.evidence)))
+                        rows.append((name, number % FOLDS, *_example(search.scopes[0].parts[0], question.evidence)))
     return {variant: Examples(*map(np.array, zip(*rows, strict=True))) for variant, rows in found.items()}
 
 

@@ -46,7 +46,7 @@ def test_several_scopes_share_one_ranking_and_one_budget(memory):
     shop.add_knowledge("You can return a kettle within 14 days.", topic="returns")
     asked = Question("Did I ask to return the kettle?", START)
     query = alex._store.store.query(asked.text)
-    scopes = [searching.begin(user._store, query, asked, 10, 100).retrieved for user in (alex, shop)]
+    scopes = [searching.begin(user._store, query, asked, 10, 100).scopes[0] for user in (alex, shop)]
     memory.close()  # The later stages need no storage.
     totals = [item.total for item in score(scopes)]
     assert totals == sorted(totals, reverse=True)

@@ -120,7 +120,8 @@ def _message(given: dict[str, Any], place: str, staging: Staging) -> tuple[Incom
     state = _State.model_validate(given)
     same = digest(*(repr(given.get(name)) for name in ("session", "role", "at", "content")))
     times = {name: staging.time(given.get(name), f"`{name}`") for name in ("at", "withdrawn_at")}
-    message = checked_message({**given, **times, "id": given.get("id") or staging.made_id("message", same)})
+    fields = {name: value for name, value in given.items() if name not in _State.model_fields}
+    message = checked_message({**fields, **times, "id": given.get("id") or staging.made_id("message", same)})
     return IncomingMessage(message, place, None, state.learned, state.in_episode), state.order
 
 
