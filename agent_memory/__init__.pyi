@@ -1,3 +1,5 @@
+from .documents.report import FileResult as FileResult
+from .documents.report import FilesReport as FilesReport
 from .errors import AgentMemoryError as AgentMemoryError
 from .errors import ConfigurationError as ConfigurationError
 from .errors import ConflictError as ConflictError

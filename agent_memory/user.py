@@ -52,6 +52,8 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
     from agent_memory.chat.chain import MemoryChain
+    from agent_memory.documents.adding import Paths
+    from agent_memory.documents.report import FilesReport
     from agent_memory.learning.report import LearnReport
     from agent_memory.transfer.report import ImportReport
 
@@ -166,6 +168,17 @@ class User:
             return knowledge.add(self._store, [knowledge.draft(text, options, self.agent)], options.get("progress"))[0]
         drafts = knowledge.draft_all(text, options, self.agent)
         return Table(knowledge.add(self._store, drafts, options.get("progress")))
+
+    def add_files(self, paths: "Paths", *, prune: bool = False, **options: Unpack[KnowledgeOptions]) -> "FilesReport":
+        """Store Markdown, text, HTML and PDF files, or folders of them, as knowledge. Each replaces its earlier text.
+
+        A file that cannot be read is in the report's `failed`, and the rest go on. A file's key is its full path,
+        unless `key` names the file or folder. `prune` removes the text of files that were deleted from a folder.
+        """
+        from agent_memory.documents.adding import add_files
+
+        limits.keywords(options, KnowledgeOptions)
+        return add_files(self, paths, options, prune=limits.flag(prune, "prune"))
 
     def save_procedure(
         self,
@@ -417,6 +430,7 @@ class User:
     acorrect = twin(correct)
     apin = twin(pin)
     aadd_knowledge: Callable[..., Awaitable[Any]] = twin(add_knowledge)
+    aadd_files = twin(add_files)
     asave_procedure = twin(save_procedure)
     aset_timezone = twin(set_timezone)
     alearn = twin(learn)

@@ -8,8 +8,10 @@ from typing import Annotated
 import typer
 
 import agent_memory
+from agent_memory.cli.options import Metadata, metadata_of
 from agent_memory.cli.output import fail, print_json, say
-from agent_memory.cli.shell import Model, SessionName, Shell, UserId, command, model_option
+from agent_memory.cli.owner import Agent, UserId, WithShared, require_shared
+from agent_memory.cli.shell import Model, SessionName, Shell, command, model_option
 from agent_memory.errors import AgentMemoryError, ConfigurationError
 
 
@@ -18,18 +20,26 @@ def chat(
     shell: Shell,
     message: Annotated[str | None, typer.Argument(help="One message; without it, chat until Ctrl-D.")] = None,
     user: UserId = "default",
+    agent: Agent = None,
+    shared: WithShared = None,
     session: SessionName = "default",
     llm: Model = None,
     system: Annotated[str | None, typer.Option(help="The system prompt.")] = None,
     tools: Annotated[bool, typer.Option("--tools", help="Give the model memory tools and a calculator.")] = False,
     web_search: Annotated[bool, typer.Option("--web-search", help="As --tools, and search the web too.")] = False,
+    metadata: Metadata = None,
+    store: Annotated[bool, typer.Option(" /--no-store", help="Recall, but store nothing of this chat.")] = True,
 ) -> None:
     """Chat with an assistant that remembers you."""
     settings = None if system is None else agent_memory.ChatSettings(system_prompt=system)
     memory = shell.open(chat=settings, **model_option(llm))
     _ = memory.llm  # With no model, say so before the first message is typed.
-    answer: Callable[[str], Iterator[str]] = partial(memory.user(user).stream, session=session)
+    require_shared(memory, shared or ())
+    handle, fields = memory.user(user, agent=agent, shared=shared or ()), metadata_of(metadata)
+    answer: Callable[[str], Iterator[str]] = partial(handle.stream, session=session, metadata=fields, store=store)
     if tools or web_search:
+        if agent is not None or shared or metadata or not store:
+            raise ConfigurationError("--tools cannot be used with --agent, --shared, --metadata or --no-store.")
         from agent_memory.integrations.agent import answerer
 
         answer = answerer(memory, user, session, web_search=web_search)

@@ -72,3 +72,11 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def place(source: str | None, metadata: Mapping[str, object]) -> str:
+    """Say where a section is, as in "handbook.pdf, Returns > EU, page 3"."""
+    page = metadata.get("page")
+    return ", ".join(
+        str(part) for part in (source, metadata.get("heading"), page is not None and f"page {page}") if part
+    )

@@ -12,6 +12,8 @@ import typer
 
 import agent_memory
 from agent_memory.cli.output import print_json, say, table
+from agent_memory.cli.owner import Owner
+from agent_memory.cli.owner import UserId as UserId
 from agent_memory.errors import ConfigurationError, InvalidInputError
 
 app = typer.Typer(
@@ -23,7 +25,6 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-UserId = Annotated[str, typer.Option("--user", "-u", envvar="AGENT_MEMORY_USER", help="Whose memory.")]
 SessionName = Annotated[str, typer.Option("--session", help="The conversation.")]
 Model = Annotated[
     str | None,
@@ -62,7 +63,7 @@ class Shell:
         if not (self.database_url or (folder / "store.json").exists() or (folder / "users").exists()):
             raise ConfigurationError(
                 f"{folder} holds no store. Nothing was changed. Check --path, or AGENT_MEMORY_PATH; "
-                "the first `add`, `remember` or `import` makes a store."
+                "the first `add`, `add-files`, `remember` or `import` makes a store."
             )
 
     def open(self, **options: Any) -> "agent_memory.Memory":
@@ -76,8 +77,8 @@ class Shell:
             self.require_store()
         return self.open(llm=None, background=False)
 
-    def user(self, user_id: str, *, create: bool = False) -> "agent_memory.User":
-        return self.memory(create=create).user(user_id)
+    def user(self, owner: Owner, *, create: bool = False) -> "agent_memory.User":
+        return owner.open(self.memory(create=create), create=create)
 
     def report(self, value: object, words: str) -> None:
         """Print a result: `value` for a script, or `words` for a person."""
@@ -94,18 +95,26 @@ class Shell:
 
 
 def command(function: Callable[..., None]) -> None:
-    """Register a function whose first parameter is a `Shell`, with the shared options after its own."""
-    own = list(inspect.signature(function).parameters.values())[1:]
-    shared = [p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(Shell).parameters.values()]
+    """Register a function whose first parameter is a `Shell`. It, and any `Owner`, stand for their options."""
+    _, *own = inspect.signature(function).parameters.values()
+    for_shell, for_owner = inspect.signature(Shell).parameters, inspect.signature(Owner).parameters
+    has_owner = any(p.annotation is Owner for p in own)
+    context = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
+    expanded = [each for p in own for each in (for_owner.values() if p.annotation is Owner else [p])]
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (context, *expanded, *for_shell.values())]
 
-    def run(**given: Any) -> None:
-        shell = Shell(**{p.name: given.pop(p.name) for p in shared})
+    def run(context: typer.Context, **given: Any) -> None:
+        shell = Shell(**{name: given.pop(name) for name in for_shell})
+        if has_owner:
+            given["owner"] = owner = Owner(**{name: given.pop(name) for name in for_owner})
+            origin = context.get_parameter_source("user")
+            owner.check(user_typed=origin is not None and origin.name == "COMMANDLINE")
         with shell.opened:
             function(shell, **given)
 
-    run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-    run.__annotations__ = {p.name: p.annotation for p in (*own, *shared)}
-    app.command(function.__name__.removesuffix("_"), help=inspect.getdoc(function))(run)
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    app.command(function.__name__.removesuffix("_").replace("_", "-"), help=inspect.getdoc(function))(run)
 
 
 def model_option(llm: str | None) -> dict[str, Any]:
