@@ -35,6 +35,7 @@ from .records.reports import JobFailure as JobFailure
 from .records.reports import Removal as Removal
 from .records.reports import Retrieval as Retrieval
 from .records.reports import Session as Session
+from .records.reports import Spending as Spending
 from .records.reports import Status as Status
 from .search.filters import Filters as Filters
 from .settings import ChatSettings as ChatSettings

@@ -1,11 +1,13 @@
 """The store of all users' memories."""
 
+import inspect
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.documents import BaseDocumentCompressor
 from langchain_core.embeddings import Embeddings
 
@@ -28,6 +30,7 @@ from agent_memory.user import User
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
+    from agent_memory.learning.report import LearnReport
     from agent_memory.transfer.doctor import Diagnosis
 
 CLOSE_SECONDS = 10.0
@@ -39,7 +42,8 @@ class Memory:
     `llm` is a LangChain chat model, an `init_chat_model` string, or None. Left out, it is gpt-4o-mini if
     `OPENAI_API_KEY` or `OPENROUTER_API_KEY` is set. `embeddings` is a LangChain `Embeddings` or a name; the default
     runs locally. `rerank` is a LangChain document compressor that reorders the best hits of each search. With
-    `background=False`, summarising and learning run only in `flush()` and `learn()`.
+    `background=False`, summarising and learning run only in `flush()` and `learn()`. `callbacks` are LangChain
+    handlers, such as tracers, which see every model call, tagged with its user and its job.
     """
 
     def __init__(
@@ -49,6 +53,7 @@ class Memory:
         llm: ModelChoice = FROM_ENVIRONMENT,
         embeddings: Embeddings | str | None = None,
         rerank: BaseDocumentCompressor | None = None,
+        callbacks: Sequence[BaseCallbackHandler] | None = None,
         background: bool = True,
         chat: ChatSettings | None = None,
         learning: LearningSettings | None = None,
@@ -59,12 +64,15 @@ class Memory:
                 raise ConfigurationError(f"Expected {kind.__name__}(...), not {type(given).__name__}.")
         if not isinstance(rerank, BaseDocumentCompressor | None):
             raise ConfigurationError(f"rerank must be a LangChain document compressor, not {type(rerank).__name__}.")
+        handlers = () if callbacks is None else callbacks
+        if not (isinstance(handlers, Sequence) and all(isinstance(each, BaseCallbackHandler) for each in handlers)):
+            raise ConfigurationError("callbacks must be a list of LangChain callback handlers.")
         self.path = _folder(path)
         self.chat_settings = chat or ChatSettings()
         self._learning = learning or LearningSettings()
         self._models = Models(llm, self._learning.llm)
         self._store = Store(self.path, embeddings, storage or StorageSettings())
-        self._store.reranker = rerank
+        self._store.reranker, self._store.callbacks = rerank, tuple(handlers)
         if self._store.read_only:
             self._worker = Worker(self._store, [], background=False)
             return
@@ -115,6 +123,17 @@ class Memory:
     def users(self) -> list[str]:
         """Return the ids of the users who have anything stored."""
         return self._store.backend.users()
+
+    def on_learn(self, subscriber: "Callable[[LearnReport], object]") -> Callable[[], None]:
+        """Call a function with the report of each round of learning in this process, and return what stops that.
+
+        It runs in the thread that learned, which may be the background's, so it must not call `learn` or `flush`.
+        """
+        if not callable(subscriber) or inspect.iscoroutinefunction(subscriber):
+            raise InvalidInputError(
+                "on_learn takes a plain function of a LearnReport. It would not await an async one."
+            )
+        return self._store.learned.add(subscriber)
 
     def _change_marks(self, ids: list[str]) -> dict[str, object]:
         """Map each user to a value that changes when any process writes to them. No user is locked or opened."""

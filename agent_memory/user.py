@@ -47,6 +47,7 @@ from agent_memory.runtime.threads import in_thread, twin
 from agent_memory.search.filters import Filter, Filters
 from agent_memory.search.question import question
 from agent_memory.settings import ChatSettings, LearningSettings
+from agent_memory.storage import spending
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -352,6 +353,13 @@ class User:
     def status(self) -> Status:
         return self._store.read(reading.status, self._store)
 
+    def record_usage(self, job: str, input_tokens: int, output_tokens: int) -> None:
+        """Count in `status()` a model call that your app made for this user, under a `job` such as "chat"."""
+        tokens = (
+            limits.count(each, "A count of tokens", limits.TOKENS, least=0) for each in (input_tokens, output_tokens)
+        )
+        self._store.update(spending.add, limits.label(job, "The job"), *tokens)
+
     def revision(self) -> str:
         """Return a token that changes whenever any process changes this user's memory. It is cheap to poll."""
         return self._store.read(lambda record: record.state.version)
@@ -452,6 +460,7 @@ class User:
     arelations = twin(relations)
     aget = twin(get)
     astatus = twin(status)
+    arecord_usage = twin(record_usage)
     arevision = twin(revision)
     asummarise = twin(summarise)
     aretrievals = twin(retrievals)

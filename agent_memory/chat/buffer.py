@@ -8,6 +8,7 @@ from langchain_core.chat_history import BaseChatMessageHistory
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage
 from langchain_core.prompts import PromptTemplate
+from langchain_core.runnables.config import set_config_context
 from pydantic import InstanceOf, PrivateAttr
 
 from agent_memory.chat import masking
@@ -19,13 +20,13 @@ from agent_memory.errors import ModelError
 from agent_memory.language import secrets
 from agent_memory.language.reasoning import answer_of
 from agent_memory.language.tokens import clip, count_tokens
-from agent_memory.operations import UserStore, staleness
+from agent_memory.operations import UserStore, metering, staleness
 from agent_memory.operations.messages import adding
 from agent_memory.operations.messages.conversion import to_langchain, to_messages, without_reasoning
 from agent_memory.providers.models import CHAT_LANE, describe_failure
 from agent_memory.records import Message, ShortTerm
 from agent_memory.runtime.threads import twin, waiting
-from agent_memory.storage import Record, Summary
+from agent_memory.storage import SUMMARY, Record, Summary
 
 # A long backlog, such as an import, is summarised from its end only: the rest is left to recall.
 BACKLOG_CALLS = 8
@@ -127,9 +128,11 @@ class SummaryBuffer(ConversationSummaryBufferMemory):
         return [(seq, replace(message, content=safe[seq])) for seq, message in due]
 
     def _summarise(self, lines: list[BaseMessage], so_far: str) -> str:
+        config = metering.config(self.user, SUMMARY)
         try:
-            with waiting():
-                text = secrets.mask(answer_of(self.predict_new_summary(lines, so_far))).strip()
+            # LangChain's own method takes no config.
+            with set_config_context(config) as context, waiting():
+                text = secrets.mask(answer_of(context.run(self.predict_new_summary, lines, so_far))).strip()
         except Exception as error:
             raise ModelError(f"{describe_failure(error)} The summary is delayed; no message was lost.") from error
         if not text:

@@ -9,6 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables.config import RunnableConfig, ensure_config, merge_configs
 from pydantic import InstanceOf, SkipValidation
 
 from agent_memory.chat import session as sessions
@@ -18,7 +19,7 @@ from agent_memory.chat.failures import NOT_STORED, RETRY, advising, check_stream
 from agent_memory.chat.prompt import turn_prompt
 from agent_memory.errors import AgentMemoryError, ConfigurationError, InvalidInputError, StorageError
 from agent_memory.language.reasoning import AnswerFilter
-from agent_memory.operations import UserStore, searching
+from agent_memory.operations import UserStore, metering, searching
 from agent_memory.operations.messages.conversion import to_document
 from agent_memory.records import Context, Reply, Usage, limits
 from agent_memory.runtime.threads import twin
@@ -140,6 +141,20 @@ class MemoryChain(ConversationalRetrievalChain):
         )
 
     __call__ = inspect.unwrap(ConversationalRetrievalChain.__call__)  # Without its deprecation warning.
+
+    def invoke(self, input: dict[str, Any], config: RunnableConfig | None = None, **options: Any) -> dict[str, Any]:
+        return super().invoke(input, self._watched(input, config), **options)
+
+    async def ainvoke(
+        self, input: dict[str, Any], config: RunnableConfig | None = None, **options: Any
+    ) -> dict[str, Any]:
+        return await super().ainvoke(input, self._watched(input, config), **options)
+
+    def _watched(self, inputs: object, config: RunnableConfig | None) -> RunnableConfig | None:
+        if not isinstance(self.memory, SummaryBuffer):
+            return config  # `prep_inputs` refuses it.
+        stored = not isinstance(inputs, dict) or inputs.get("store", True)
+        return merge_configs(ensure_config(config), metering.config(self.memory.user, metering.CHAT, counted=stored))
 
     def prep_inputs(self, inputs: dict[str, Any] | Any) -> dict[str, Any]:
         given = dict(inputs) if isinstance(inputs, dict) else {"question": inputs}

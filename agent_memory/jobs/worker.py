@@ -105,7 +105,7 @@ class Worker:
 
     def _user_id(self, key: str) -> str | None:
         try:
-            return UserStore(self._store, key).read(lambda record: record.state.user_id or None)
+            return UserStore(self._store, key).name() or None
         except AgentMemoryError:
             return None
 

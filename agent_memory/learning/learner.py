@@ -18,13 +18,13 @@ from agent_memory.learning.batches import Batch, Excerpt
 from agent_memory.learning.faults import Fault
 from agent_memory.learning.reconciling import Reconciler, Verdict
 from agent_memory.learning.report import Failure, Tally
-from agent_memory.operations import UserStore, staleness, vectors
+from agent_memory.operations import UserStore, metering, staleness, vectors
 from agent_memory.operations.messages import recent_secrets
 from agent_memory.operations.removal import relearning
 from agent_memory.records import Episode, Message
 from agent_memory.records.agents import View
 from agent_memory.runtime import clock
-from agent_memory.storage import Queue, Record
+from agent_memory.storage import EPISODES, LEARN, Queue, Record
 from agent_memory.storage.queue import QueuedMessage
 
 log = logging.getLogger("agent_memory")
@@ -175,7 +175,7 @@ class Learner:
                 shown, procedures = known.facts(user, batch), known.procedures(user, batch)
                 self.user.read(snapshot.check)
                 asked = prompt.extraction(batch, shown, procedures, snapshot.zone, self.backlog.settings.instructions)
-                answer = asking.extract(self.model, asked, self.tally)
+                answer = asking.extract(self.model, asked, self.tally, metering.config(user, LEARN))
                 verdict = Reconciler(batch, shown, snapshot.zone, partial(opinions.nearness, self.user)).verdict(answer)
                 requests.resolve(user, verdict, batch, shown)
         except EmbeddingError as error:
@@ -209,7 +209,8 @@ class Learner:
         lines, summary = batches.brief(said, share), ""
         if sum(line.tokens for line in lines) > _QUOTED_TOKENS:
             try:
-                summary = asking.write(self.model, prompt.summary(lines, snapshot.zone), self.tally)
+                asked = prompt.summary(lines, snapshot.zone)
+                summary = asking.write(self.model, asked, self.tally, metering.config(user, EPISODES))
                 self._strikes = 0
             except Fault as fault:
                 # Asking again would not change a refusal, or make the prompt fit.

@@ -52,7 +52,7 @@ class Failure:
 class LearnReport:
     """`messages` were learned from, and `pending` still wait. `repeated` facts gained a source.
 
-    `withdrawn` holds the ids of what users asked not to have remembered.
+    `withdrawn` holds the ids of what users asked not to have remembered. It is of a `user`, or a `shared` memory.
     Tokens are the provider's counts, or our own where it gives none.
     """
 
@@ -70,6 +70,8 @@ class LearnReport:
     pending: int = 0
     quoted: tuple[Quoted, ...] = ()
     withdrawn: tuple[str, ...] = ()
+    user: str | None = None
+    shared: str | None = None
 
     def __str__(self) -> str:
         lines = [
@@ -118,10 +120,10 @@ class Tally:
             so_far = getattr(self, name)
             setattr(self, name, so_far | more if isinstance(more, dict) else so_far + more)
 
-    def report(self, pending: int) -> LearnReport:
+    def report(self, pending: int, *, user: str | None = None, shared: str | None = None) -> LearnReport:
         latest = self.procedures | self.added | self.repeated | self.superseded
         fields = vars(self).copy()
         for name, value in fields.items():
             if not isinstance(value, int):
                 fields[name] = tuple(map(latest.get, value) if isinstance(value, dict) else value)
-        return LearnReport(**fields, pending=pending)
+        return LearnReport(**fields, pending=pending, user=user, shared=shared)

@@ -13,7 +13,7 @@ from agent_memory.operations import UserStore
 from agent_memory.providers.models import Models
 from agent_memory.records.reports import Progress
 from agent_memory.settings import LearningSettings
-from agent_memory.storage import EPISODES, LEARN, Queue, Record
+from agent_memory.storage import EPISODES, LEARN, Queue, Record, is_shared
 from agent_memory.storage.backend import busy
 
 
@@ -23,7 +23,7 @@ def learn(user: UserStore, models: Models, settings: LearningSettings, progress:
     if not any(map(models.serves, {None, *(lanes or ()), *models.lanes})):
         _ = models.learning  # Raises the error that says how to set a model.
     if lanes is None:
-        return LearnReport()
+        return Tally().report(0, **_whose(user))
     with _claim(user, LEARN):
         lanes = user.read(_waiting_lanes)  # More may have come during the wait for the claim.
         learners = _learners(user, models, Backlog(lanes or (), settings, force=True, limit=None), tally := Tally())
@@ -32,6 +32,8 @@ def learn(user: UserStore, models: Models, settings: LearningSettings, progress:
         for learner in learners:
             learner.summarise()
     report = _report(user, tally)
+    if tally != Tally():
+        user.store.learned.tell(report)
     if report.failures and not (report.messages or report.episodes):
         raise _failure(report)
     return report
@@ -44,6 +46,8 @@ def in_background(user: UserStore, models: Models, backlog: Backlog, job: str) -
             learner.learn_due()
         else:
             learner.summarise()
+    if user.store.learned and tally != Tally():
+        user.store.learned.tell(_report(user, tally))
     if not tally.failures:
         return None
     # Unless it was forced, nobody reads the report, which would count the whole queue.
@@ -75,7 +79,11 @@ def _learn_all(user: UserStore, learners: list[Learner], progress: Progress) -> 
 
 
 def _report(user: UserStore, tally: Tally) -> LearnReport:
-    return tally.report(pending=user.read(lambda record: Queue(record).count()))
+    return tally.report(user.read(lambda record: Queue(record).count()), **_whose(user))
+
+
+def _whose(user: UserStore) -> dict[str, str]:
+    return {"shared" if is_shared(user.key) else "user": user.name()}
 
 
 def _failure(report: LearnReport) -> LearningError:

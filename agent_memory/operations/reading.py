@@ -12,7 +12,7 @@ from agent_memory.operations.searching import save_retrievals
 from agent_memory.records import Episode, Fact, Item, Message, Note, Procedure, limits, timeline
 from agent_memory.records.reports import Retrieval, Status
 from agent_memory.runtime import clock
-from agent_memory.storage import Queue, Record
+from agent_memory.storage import Queue, Record, spending
 
 T = TypeVar("T")
 _MOST_ROWS = 2**31 - 1
@@ -72,7 +72,7 @@ def status(record: Record, user: UserStore) -> Status:
     counts, state = record.notes.counts(), record.state
     pending, failed, errors = record.messages.unlearned()
     doubts = Queue(record).doubts()
-    jobs = user.failing(record)
+    jobs, spent = user.failing(record), spending.by_job(record)
     return Status(
         revision=state.version,
         messages=record.messages.count(),
@@ -88,6 +88,10 @@ def status(record: Record, user: UserStore) -> Status:
         dropped=doubts["dropped"],
         quoted=doubts["quoted"],
         jobs=jobs,
+        calls=sum(each.calls for each in spent.values()),
+        input_tokens=sum(each.input_tokens for each in spent.values()),
+        output_tokens=sum(each.output_tokens for each in spent.values()),
+        spending=spent,
     )
 
 

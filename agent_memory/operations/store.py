@@ -6,7 +6,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.documents import BaseDocumentCompressor
 from langchain_core.embeddings import Embeddings
 
@@ -20,6 +22,7 @@ from agent_memory.minilm import MiniLMEmbeddings
 from agent_memory.records import Message
 from agent_memory.records.encoded import Encoded
 from agent_memory.runtime.pool import Pool
+from agent_memory.runtime.subscribers import Subscribers
 from agent_memory.runtime.threads import slow
 from agent_memory.search.query import Query, read_query
 from agent_memory.settings import StorageSettings
@@ -56,6 +59,9 @@ class Store:
         if self.read_only:
             self.vector_stores = NoCollections(path / "users")
         self.reranker: BaseDocumentCompressor | None = None
+        self.callbacks: Sequence[BaseCallbackHandler] = ()
+        self.learned = Subscribers[Any]()
+        """Told of each `LearnReport`."""
         self.unsaved_failures: dict[tuple[str, str], Failed] = {}
         """By job and user's key: the failures that the record could not take, as when the disk is full."""
         self.indexes: Pool[SearchIndex] = Pool(INDEX_BYTES, lambda _: None, lambda index: index.nbytes)

@@ -42,6 +42,10 @@ class UserStore:
     def agent(self) -> str | None:
         return self.view or None
 
+    def name(self) -> str:
+        """Return the user's id, or the shared memory's name. Call it outside a transaction."""
+        return self.user_id or self.read(lambda record: record.state.user_id)
+
     def alone(self, view: View) -> "UserStore":
         """Return this user in another view, with no shared memory."""
         return replace(self, view=view, shared=())

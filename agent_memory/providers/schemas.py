@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableBinding
 
 from agent_memory.providers.failures import Cause, failure_of
@@ -14,7 +14,7 @@ from agent_memory.providers.failures import Cause, failure_of
 _ABOUT_SCHEMAS = re.compile(r"response_format|schema|structured|\btools?\b|tool_choice|function.call|parameters", re.I)
 
 
-def bound(model: BaseChatModel, schema: dict[str, Any]) -> Callable[[list[BaseMessage]], AIMessage] | None:
+def bound(model: BaseChatModel, schema: dict[str, Any]) -> Callable[..., AIMessage] | None:
     """Return a call that sends the schema and gives the reply unparsed, or None if the client cannot send one.
 
     LangChain's own parser mends JSON that was cut off, which would pass half an answer for a whole one.
@@ -28,11 +28,11 @@ def bound(model: BaseChatModel, schema: dict[str, Any]) -> Callable[[list[BaseMe
         return None
     # The whole runnable calls the model in a thread that Python waits for at exit, even after `close` has given up.
     if not (call := getattr(getattr(runnable, "first", None), "steps__", {}).get("raw")):
-        return lambda prompt: runnable.invoke(prompt)["raw"]
+        return lambda prompt, config: runnable.invoke(prompt, config)["raw"]
     # Where Claude cannot be made to call a tool, its client adds a step that throws away an answer in text.
     if isinstance(getattr(call, "first", None), RunnableBinding):
         call = call.first
-    return lambda prompt: call.invoke(prompt)
+    return lambda prompt, config: call.invoke(prompt, config)
 
 
 def may_be_refused(error: BaseException) -> bool:

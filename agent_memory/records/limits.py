@@ -26,6 +26,7 @@ SHARED = 100  # Shared memories on one handle.
 NESTING = 64  # Of JSON values.
 K = 10_000
 CONTEXT_TOKENS = 1_000_000
+TOKENS = 1_000_000_000  # Of one model call.
 DURATION = timedelta(days=365_000)
 YEARS = range(1000, 9000)
 

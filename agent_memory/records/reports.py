@@ -43,12 +43,22 @@ class FailingJob:
 
 
 @dataclass(frozen=True, slots=True)
+class Spending:
+    """Model calls, failed ones included. Tokens are the provider's counts, or our own where it gives none."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Status:
     """How much a user's memory holds. `revision` changes whenever any process changes it.
 
     `facts` counts past versions too. `pending` messages have not been learned from; `failed` of them were tried.
     `jobs` lists the other background work that is failing, and `errors` says why, for both. Of all that a model has
     proposed, `dropped` counts what was not kept and `quoted` what was stored in the user's own words, each by reason.
+    `calls` and the tokens are all that models have been asked for this user, and `spending` gives them by job.
     """
 
     revision: str
@@ -65,6 +75,10 @@ class Status:
     dropped: dict[str, int] = field(hash=False)
     quoted: dict[str, int] = field(hash=False)
     jobs: tuple[FailingJob, ...]
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    spending: dict[str, Spending] = field(hash=False)
 
 
 @dataclass(frozen=True, slots=True)

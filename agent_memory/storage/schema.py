@@ -252,6 +252,15 @@ failures = Table(
     Column("cause", Text, nullable=False),  # Never an error's message, which can quote the user.
 )
 
+spending = Table(
+    "spending",
+    metadata,
+    _owner(),
+    Column("job", Words, primary_key=True),
+    _agent(primary_key=True),
+    *(Column(name, BigInteger, nullable=False) for name in ("calls", "input_tokens", "output_tokens")),
+)
+
 
 def _add_columns(connection: Connection, *columns: Column[Any]) -> None:
     for column in columns:
@@ -304,6 +313,7 @@ def _remake(connection: Connection, table: Table, *columns: str) -> None:
 def _to_format_2(connection: Connection) -> None:
     _add_columns(connection, *heads.c["life", "forgot_in", "withdrew_in", "unscrubbed"])
     failures.create(connection)
+    spending.create(connection)
     _add_columns(connection, messages.c.withdrawn_at, notes.c.withdrawn_at)
     _make_indexes(connection, "messages_to_learn", "messages_outside_episodes", "messages_withdrawn", "notes_by_slot")
     _make_indexes(connection, "messages_by_session_time")
