@@ -20,6 +20,7 @@ ACCESS = "agent_memory.access"
 """The key, in a request's scope, of what its token opens."""
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
+_GUARDED = ("/api/", "/v1/")
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
@@ -36,7 +37,7 @@ _LASTING = {"Cache-Control": "max-age=31536000, immutable"}  # An asset's name h
 
 
 class Guard:
-    """All of `/api` needs a token here, so a new route cannot be left open by mistake."""
+    """All of `/api` and `/v1` needs a token here, so a new route cannot be left open by mistake."""
 
     def __init__(self, app: ASGIApp, token: str, hosts: Iterable[str]) -> None:
         self._app, self._token = app, token
@@ -76,7 +77,7 @@ class Guard:
         # A page whose own name has been pointed at this machine is of the same origin, and only its Host shows it.
         if re.sub(r":\d+$", "", host).strip("[]") not in self._hosts:
             raise Refusal(400, "wrong_host", "This server does not answer to that Host. See --allow-host.")
-        if _route(scope).startswith("/api/"):
+        if _route(scope).startswith(_GUARDED):
             _check_origin(headers, host)
             scope[ACCESS] = self._access(headers)
             _check_query(scope["query_string"])

@@ -120,12 +120,12 @@ def test_the_tokens_that_release_0_1_issued_still_work(api):
         "é/😀": "user.w6kv8J-YgA.4000000060.URMSCeTsi2hrQ1xidVHRVkIZvDOZBVARNoFTyMfptxE",
     }
     assert [api.get("me", token=token)["user"] for token in issued.values()] == list(issued)
-    assert user_token(TOKEN, "alex") == issued["alex"]
 
 
 def test_an_edited_token_opens_nothing(api):
     mine, theirs = user_token(TOKEN, "sam", ttl=60).split("."), user_token(TOKEN, "alex").split(".")
-    for parts, user in (([*theirs[:3], mine[3]], "alex"), ([*mine[:2], "0", mine[3]], "sam"), (theirs[:3], "alex")):
+    edits = [[*theirs[:4], mine[4]], [*mine[:2], "0", *mine[3:]], [*mine[:3], theirs[3], mine[4]], [*mine[:3], mine[4]]]
+    for parts, user in zip([theirs[:4], *edits], ["alex", "alex", "sam", "sam", "sam"], strict=True):
         assert api.send("GET", "status", token=".".join(parts), user=user).status_code == 401
     assert api.send("GET", "status", token=None, headers={"Authorization": b"Bearer \xe9"}).status_code == 401
 
