@@ -36,7 +36,8 @@ def lowest(requirements: Iterable[str]) -> list[str]:
 def main(tests: list[str]) -> None:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     base = lowest(project["dependencies"])
-    extras = [lowest(extra) for name, extra in project["optional-dependencies"].items() if name not in ("all", "dev")]
+    left_out = ("all", "dev", "multilingual")
+    extras = [lowest(extra) for name, extra in project["optional-dependencies"].items() if name not in left_out]
     with fresh() as environment:
         environment.install(".", *base, *TEST_TOOLS)
         environment.run("-m", "pytest", "-q", *WITHOUT_EXTRAS)

@@ -23,6 +23,7 @@ ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = {name: extra for name, extra in PROJECT["optional-dependencies"].items() if name not in ("all", "dev")}
 STATED = [*PROJECT["dependencies"], *(line for extra in EXTRAS.values() for line in extra)]
+INSTALLED = {name: extra for name, extra in EXTRAS.items() if name != "multilingual"}  # That one brings PyTorch.
 BOUNDS = {canonicalize_name(requirement.name): requirement.specifier for requirement in map(Requirement, STATED)}
 
 
@@ -49,13 +50,13 @@ def test_the_wheel_names_and_holds_its_licence(wheel):
     assert "the agent-memory authors" in licence
 
 
-def test_the_extra_all_holds_every_optional_feature():
-    assert PROJECT["optional-dependencies"]["all"] == [f"agent-memory[{','.join(sorted(EXTRAS))}]"]
+def test_the_extra_all_holds_every_feature_that_needs_no_pytorch():
+    assert PROJECT["optional-dependencies"]["all"] == [f"agent-memory[{','.join(sorted(INSTALLED))}]"]
 
 
 def test_every_module_and_extra_imports():
     ours = [module.name for module in pkgutil.walk_packages(agent_memory.__path__, "agent_memory.")]
-    theirs = [Requirement(line).name.replace("-", "_") for extra in EXTRAS.values() for line in extra]
+    theirs = [Requirement(line).name.replace("-", "_") for extra in INSTALLED.values() for line in extra]
     assert "agent_memory.integrations.store" in ours
     for name in {*ours, *theirs} - {"agent_memory.__main__"}:
         import_module(name)
@@ -71,7 +72,7 @@ def test_every_package_that_we_import_is_a_stated_dependency():
                 imported.add(node.module.partition(".")[0])
     providers = packages_distributions()
     stated = {module for module, names in providers.items() if BOUNDS.keys() & map(canonicalize_name, names)}
-    assert imported - stated - sys.stdlib_module_names == {"agent_memory"}
+    assert imported - stated - sys.stdlib_module_names - {"sentence_transformers"} == {"agent_memory"}
 
 
 def test_every_dependency_has_a_lowest_version_for_the_script_to_install():

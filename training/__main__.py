@@ -3,5 +3,5 @@
 from agent_memory.minilm import MiniLMEmbeddings
 from training import classifiers, secrets
 
-classifiers.fit_all(classifiers.collect(MiniLMEmbeddings()), write=True)
+classifiers.fit_all(MiniLMEmbeddings(), write=True)
 secrets.main(write=True)

@@ -1,6 +1,6 @@
 """Fit the classifiers of statements and requests on `examples/`, and cross-validate them.
 
-python -m training.classifiers [--dry-run]
+python -m training.classifiers [--dry-run] [--multilingual]
 """
 
 import argparse
@@ -19,11 +19,14 @@ from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
+from agent_memory.embeddings.multilingual import MultilingualEmbeddings
 from agent_memory.embeddings.words import sentence_vectors
 from agent_memory.language import classifier, requests, statements
 from agent_memory.language.classifier import Classifier, Example
 from agent_memory.language.text import pieces
 from agent_memory.minilm import MiniLMEmbeddings
+
+Embedder = MiniLMEmbeddings | MultilingualEmbeddings
 
 EXAMPLES = Path(__file__).with_name("examples")
 WEIGHTS = Path(classifier.__file__).with_name("weights")
@@ -32,6 +35,7 @@ FOLDS = 3
 # with an introduction of its own, and C continues one that another sentence introduces.
 TAGS = {"content": "NSLPWO", "voice": "FCIO", "requests": "GAKCRH"}
 _WORDS_STRENGTH, _VECTOR_STRENGTH = 10.0, 10.0  # scikit-learn's C.
+_OTHER_WORTH = 4.0  # Examples in other languages are few, so each counts for several.
 _PER_OPENER = 14
 _SUBJECTS = ("The user", "Sam", "User", "Maria", "She", "Kenji", "He", "Amara")
 _OPENS_WITH_VERB = re.compile(r"(?:\w+s|\w+ed|Cannot|Never) ")
@@ -84,26 +88,39 @@ def _with_openers(said: Sequence[tuple[int, list[tuple[str, str]]]]) -> Iterator
             yield fold, [*first, (tag, f"{text} "), *message]
 
 
-def collect(embeddings: MiniLMEmbeddings) -> dict[str, list[Labelled]]:
+def _vectors(embeddings: Embedder, messages: Sequence[Sequence[str]]) -> list[np.ndarray]:
+    """Return the vectors of each message's sentences, as the package makes them."""
+    if isinstance(embeddings, MiniLMEmbeddings):
+        return list(map(sentence_vectors, embeddings.read(list(map("".join, messages))), messages))
+    distinct = sorted({sentence.strip() for message in messages for sentence in message}, key=len)
+    vectors = dict(zip(distinct, np.array(embeddings.embed_documents(distinct), np.float32), strict=True))
+    return [np.array([vectors[sentence.strip()] for sentence in message]) for message in messages]
+
+
+def collect(embeddings: Embedder) -> dict[str, list[Labelled]]:
+    multilingual = isinstance(embeddings, MultilingualEmbeddings)
     found: dict[str, list[Labelled]] = {name: [] for name in TAGS}
     said = list(_with_folds("statements-*.txt"))
     opened = list(_with_openers([each for each in said if any(tag in "NLFI" for tag, _ in each[1])]))
     said += _with_subjects(_with_folds("statements-notes.txt"))
+    said += _with_folds("multilingual-statements.txt") if multilingual else ()
     distinct = len(said)
     said += opened
-    readings = embeddings.read(["".join(text for _, text in message) for _, message in said])
-    for number, ((fold, message), reading) in enumerate(zip(said, readings, strict=True)):
+    embedded = _vectors(embeddings, [[text for _, text in message] for _, message in said])
+    for number, ((fold, message), vectors) in enumerate(zip(said, embedded, strict=True)):
         tags, sentences = zip(*message, strict=True)
-        examples = statements.examples(sentences, sentence_vectors(reading, sentences))
+        examples = statements.examples(sentences, vectors, multilingual=multilingual)
         for place, (tag, (stated, spoken)) in enumerate(zip(tags, examples, strict=True)):
             continues = tag == "F" and ("I" in tags or "F" in tags[:place])
             found["voice"].append(Labelled(spoken, "C" if continues else tag if tag in "FI" else "O", fold))
             # Someone else's sentence may state anything, and its tag does not say what.
             if tag != "F" and number < distinct:
                 found["content"].append(Labelled(stated, tag.replace("I", "O"), fold))
-    asked = [(fold, line[0][0], "".join(text for _, text in line)) for fold, line in _with_folds("requests.txt")]
-    for (fold, tag, text), reading in zip(asked, embeddings.read([text for *_, text in asked]), strict=True):
-        found["requests"].append(Labelled(requests.example(text, reading.vector), tag, fold))
+    lines = _with_folds("*requests.txt" if multilingual else "requests.txt")
+    asked = [(fold, line[0][0], "".join(text for _, text in line)) for fold, line in lines]
+    vectors = np.array(embeddings.embed_documents([text for *_, text in asked]), np.float32)
+    for (fold, tag, text), vector in zip(asked, vectors, strict=True):
+        found["requests"].append(Labelled(requests.example(text, vector, multilingual=multilingual), tag, fold))
     return found
 
 
@@ -126,21 +143,25 @@ def fit(labelled: Sequence[Labelled], tags: str) -> tuple[Classifier, dict[str, 
     vocabulary, words = _word_matrix(labelled)
     vectors = np.array([each.example.vector for each in labelled])
     weights, held_out = [], np.zeros((2, len(labelled), len(tags)))
-    for scores, matrix, strength in zip(held_out, (words, vectors), (_WORDS_STRENGTH, _VECTOR_STRENGTH), strict=True):
+    english = np.array([each.example.english for each in labelled])
+    models = (words, _WORDS_STRENGTH, 1.0 * english), (vectors, _VECTOR_STRENGTH, np.where(english, 1, _OTHER_WORTH))
+    for scores, (matrix, strength, worth) in zip(held_out, models, strict=True):
         model = LogisticRegression(C=strength, max_iter=500)
         for fold in range(FOLDS):
             held = folds == fold
-            scores[held] = model.fit(matrix[~held], classes[~held]).decision_function(matrix[held])
-        model.fit(matrix, classes)
+            scores[held] = model.fit(matrix[~held], classes[~held], worth[~held]).decision_function(matrix[held])
+        model.fit(matrix, classes, worth)
         weights.append(np.vstack([model.coef_.T, model.intercept_]))
 
     def log_chances(blend: np.ndarray) -> np.ndarray:
         return log_softmax(np.tensordot(blend, held_out, 1), axis=1)
 
-    blend = minimize(lambda blend: -log_chances(blend)[np.arange(len(classes)), classes].mean(), [0.5, 0.5]).x
+    blend = minimize(lambda blend: -log_chances(blend)[english, classes[english]].mean(), [0.5, 0.5]).x
+    ways = [("words and vector", blend, english), ("words alone", np.eye(2)[0], english)]
     precision = {
-        name: average_precision_score(np.eye(len(tags))[classes], log_chances(shares), average=None)
-        for name, shares in (("default embedder", blend), ("any other", np.array([1.0, 0.0])))
+        name: average_precision_score(np.eye(len(tags))[classes[rows]], log_chances(shares)[rows], average=None)
+        for name, shares, rows in (*ways, ("other languages", np.eye(2)[1], ~english))
+        if rows.any()
     }
     return Classifier(vocabulary, *weights, blend), precision
 
@@ -150,19 +171,30 @@ def save(fitted: Classifier, path: Path) -> None:
     np.savez_compressed(path, vocabulary=np.frombuffer("\n".join(fitted.vocabulary).encode(), np.uint8), **parts)
 
 
-def fit_all(collected: dict[str, list[Labelled]], *, write: bool) -> None:
-    for name, labelled in collected.items():
+def save_multilingual(fitted: Classifier, path: Path) -> None:
+    """The weights of the words are the same for every embedder, so they are not written again."""
+    np.savez_compressed(
+        path, **{name: getattr(fitted, name).astype(np.float16) for name in ("vector_weights", "blend")}
+    )
+
+
+def fit_all(embeddings: Embedder, *, write: bool) -> None:
+    for name, labelled in collect(embeddings).items():
         fitted, precision = fit(labelled, TAGS[name])
         print(f"{name}: {len(labelled):,} examples; cross-validated average precision")
         for embedder, figures in precision.items():
             print(
                 f"  {embedder:17}", *(f"{tag} {figure:.2f} " for tag, figure in zip(TAGS[name], figures, strict=True))
             )
-        if write:
+        if write and isinstance(embeddings, MultilingualEmbeddings):
+            save_multilingual(fitted, WEIGHTS / f"{name}-multilingual.npz")
+        elif write:
             save(fitted, WEIGHTS / f"{name}.npz")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--dry-run", action="store_true", help="leave the weights in the package as they are")
-    fit_all(collect(MiniLMEmbeddings()), write=not parser.parse_args().dry_run)
+    parser.add_argument("--multilingual", action="store_true", help="fit the weights for the multilingual embedder")
+    given = parser.parse_args()
+    fit_all(MultilingualEmbeddings() if given.multilingual else MiniLMEmbeddings(), write=not given.dry_run)

@@ -7,11 +7,13 @@ from functools import cached_property
 
 from langchain_core.embeddings import Embeddings
 
+from agent_memory.embeddings.multilingual import MultilingualEmbeddings, require_extra
 from agent_memory.errors import ConfigurationError, EmbedderMismatchError, EmbeddingError
 from agent_memory.minilm import MiniLMEmbeddings
 from agent_memory.providers.clients import OPENAI_URL, Endpoint, embedder, endpoint_of, openai_url_in_environment
 
 DEFAULT = "all-MiniLM-L6-v2"
+MULTILINGUAL = MultilingualEmbeddings.model
 STORED = "stored"
 """Stands for whichever embedder the store was built with."""
 ENDPOINT = "embedder_endpoint"
@@ -30,6 +32,11 @@ def name_of(embeddings: Embeddings) -> str:
     return f"{name}@{dimensions}" if isinstance(dimensions, int) else name
 
 
+def is_local(embeddings: Embeddings) -> bool:
+    """Whether it is one of our own models, which may be slow to load but is sure to answer."""
+    return isinstance(embeddings, MiniLMEmbeddings | MultilingualEmbeddings)
+
+
 def endpoint_setting(embeddings: Embeddings) -> str | None:
     """Return what a store records under `ENDPOINT`, or None for the store's own embedder, which changes nothing."""
     if isinstance(embeddings, _OnFirstUse):
@@ -41,6 +48,8 @@ def endpoint_setting(embeddings: Embeddings) -> str | None:
 def resolve(choice: Embeddings | str | None, settings: Mapping[str, str], *, switching: bool = False) -> Embeddings:
     stored = settings.get("embedder", DEFAULT)
     endpoint = _recorded(stored, settings.get(ENDPOINT))
+    if choice in (None, STORED) and stored == MULTILINGUAL and not endpoint:
+        return MultilingualEmbeddings()
     if choice == STORED:
         return MiniLMEmbeddings() if stored == DEFAULT and not endpoint else _OnFirstUse(stored, endpoint)
     if choice is None or isinstance(choice, str):
@@ -69,7 +78,7 @@ def _unwrapped(embeddings: Embeddings) -> Embeddings:
 
 
 def _is_ours(name: str) -> bool:
-    return name == DEFAULT or name.partition(":")[0] == "fake"
+    return name in (DEFAULT, MULTILINGUAL) or name.partition(":")[0] == "fake"
 
 
 def _recorded(name: str, setting: str | None) -> Endpoint | None:
@@ -84,6 +93,9 @@ def _recorded(name: str, setting: str | None) -> Endpoint | None:
 def _build(name: str, endpoint: Endpoint | None = None) -> Embeddings:
     if name == DEFAULT and not endpoint:
         return MiniLMEmbeddings()
+    if name == MULTILINGUAL and not endpoint:
+        require_extra()
+        return MultilingualEmbeddings()
     try:
         if endpoint:
             return endpoint.connect(name.removeprefix("openai:"))
@@ -97,7 +109,7 @@ def _build(name: str, endpoint: Endpoint | None = None) -> Embeddings:
         cause = str(error).partition("\n")[0]
         raise ConfigurationError(
             f"Could not set up the embedder {name!r}: {cause} Pass a LangChain Embeddings, "
-            f"{DEFAULT!r}, or a name such as 'openai:text-embedding-3-small'."
+            f"{DEFAULT!r}, {MULTILINGUAL!r}, or a name such as 'openai:text-embedding-3-small'."
         ) from error
 
 

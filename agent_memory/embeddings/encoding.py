@@ -9,6 +9,7 @@ import numpy as np
 from langchain_core.embeddings import Embeddings
 
 from agent_memory.embeddings import words
+from agent_memory.embeddings.multilingual import MultilingualEmbeddings
 from agent_memory.embeddings.reuse import Earlier, passages_keeping
 from agent_memory.language import marks, secrets, statements
 from agent_memory.language.excerpt import masked_part
@@ -40,6 +41,7 @@ class _Text:
 
     item: Message | Note | Item
     earlier: Earlier
+    multilingual: bool
 
     def __post_init__(self) -> None:
         item = self.item
@@ -51,7 +53,8 @@ class _Text:
         self.sentences = [self._sentences(*row.span) if judged else [] for row in self.passages]
 
     def _sentences(self, start: int, end: int) -> list[_Row]:
-        spans = [(start + a, start + b) for a, b in statements.split(self.text[start:end])]
+        parts = statements.split(self.text[start:end], multilingual=self.multilingual)
+        spans = [(start + a, start + b) for a, b in parts]
         return [_Row(span, masked_part(self.text, span, self.secrets)) for span in spans]
 
     def row(self, span: Span) -> _Row:
@@ -64,10 +67,13 @@ class _Text:
                 if found := self.earlier.embedded.get((self.item.heading, self.text[start:end].strip())):
                     yield text, _Embedded(*found)
 
-    def marks(self, embedded: Sequence[_Embedded]) -> list[Mark]:
+    def marks(self, embedded: Sequence[_Embedded], alone: Mapping[str, Vector]) -> list[Mark]:
+        """`alone` has the vectors of sentences that were embedded one by one."""
         sentences = [sentence for own in self.sentences for sentence in own]
         vectors = [each.sentence_vectors for each in embedded if each.sentence_vectors is not None]
-        judged = statements.judge([s.text for s in sentences], np.concatenate(vectors) if vectors else None)
+        vectors += [alone[embeddable(s.text)][None] for s in sentences if self.multilingual]
+        stacked = np.concatenate(vectors) if vectors else None
+        judged = statements.judge([s.text for s in sentences], stacked, multilingual=self.multilingual)
         return [Mark(s.span, each, secrets.MASK in s.text) for s, each in zip(sentences, judged, strict=True)]
 
     def further_rows(self, marked: Sequence[Mark]) -> list[_Row]:
@@ -78,7 +84,9 @@ class _Text:
         if len(marked) == 1:
             return []
         strongest = nlargest(_STATEMENTS, marked, key=lambda mark: mark.strength)
-        return [self.row(mark.span) for mark in sorted(strongest) if mark.strength >= marks.LEAST_STRENGTH]
+        # With no vectors for words, the multilingual embedder finds a detail better by its sentence than its passage.
+        least = 0.0 if self.multilingual else marks.LEAST_STRENGTH
+        return [self.row(mark.span) for mark in sorted(strongest) if mark.strength >= least]
 
 
 def _label(item: Message | Note | Item) -> str:
@@ -96,16 +104,19 @@ def encode(
     The first rows of a text are its passages, which cover it in order, and then come its further rows. A passage
     that was in an `earlier` version keeps its vector.
     """
-    earlier = earlier or Earlier()
-    texts = [_Text(item, earlier) for item in items]
+    earlier, multilingual = earlier or Earlier(), isinstance(embeddings, MultilingualEmbeddings)
+    texts = [_Text(item, earlier, multilingual) for item in items]
     embedded = _embed_passages(embeddings, texts, {text: each for own in texts for text, each in own.kept()})
-    marked = [text.marks(own) for text, own in zip(texts, embedded, strict=True)]
-    further = [text.further_rows(own) for text, own in zip(texts, marked, strict=True)]
     vectors = {
         row.text: each.vector
         for text, own in zip(texts, embedded, strict=True)
         for row, each in zip(text.passages, own, strict=True)
     }
+    if multilingual:
+        sentences = (embeddable(s.text) for text in texts for own in text.sentences for s in own)
+        vectors |= _vectors(embeddings, [sentence for sentence in sentences if sentence not in vectors])
+    marked = [text.marks(own, vectors) for text, own in zip(texts, embedded, strict=True)]
+    further = [text.further_rows(own) for text, own in zip(texts, marked, strict=True)]
     vectors |= _vectors(embeddings, [row.text for rows in further for row in rows if row.text not in vectors])
     by_word = isinstance(embeddings, MiniLMEmbeddings)
     return [

@@ -13,9 +13,9 @@ from agent_memory.embeddings.compact import evened, quantised
 from agent_memory.index import attributes
 from agent_memory.index.segment import ATTRIBUTE, KINDS, MEMORY, ROW, SECRET, STATEMENT, Segment, hashed, hashes, posted
 from agent_memory.language.dates import TIME_WORDS
+from agent_memory.language.identify import understands
 from agent_memory.language.marks import FOREIGN, LEAST_STRENGTH, Mark, unpack
-from agent_memory.language.requests import in_first_person
-from agent_memory.language.statements import understands
+from agent_memory.language.requests import QUESTION_MARKS, in_first_person
 from agent_memory.language.text import stem, terms
 from agent_memory.records import Episode, Fact, Knowledge, Message, Note
 from agent_memory.records.agents import COMMON
@@ -152,7 +152,7 @@ def _traits(passage: str, its_terms: set[str]) -> int:
     """Return the `Trait` flags of a passage. They are plain numbers here, as this runs for every message."""
     timed = not _TIME_TERMS.isdisjoint(its_terms)
     unjudged = len(its_terms) > 1 and not _PLAINLY_ENGLISH.search(passage) and not understands(passage.lower())
-    return in_first_person(passage) | ("?" in passage) << 1 | timed << 2 | unjudged << 3
+    return in_first_person(passage) | any(map(passage.__contains__, QUESTION_MARKS)) << 1 | timed << 2 | unjudged << 3
 
 
 def _labels(record: Message | Note) -> Sequence[str]:

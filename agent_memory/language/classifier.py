@@ -5,7 +5,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
@@ -26,6 +26,8 @@ class Example(NamedTuple):
 
     bags: Sequence[set[str]]
     vector: Vector | None = None
+    english: bool = True
+    """Outside English, the words say nothing to us, and the multilingual embedder's vector counts alone."""
 
 
 def tokens(text: str) -> list[str]:
@@ -55,6 +57,8 @@ class Classifier:
 
     def chances(self, example: Example) -> Vector:
         """Return the probability of each class."""
+        if example.vector is not None and not example.english:
+            return _shares(example.vector @ self.vector_weights[:-1] + self.vector_weights[-1])
         scores = self.word_weights[-1].copy()
         for bag in example.bags:
             if rows := sorted(self.vocabulary[feature] for feature in bag if feature in self.vocabulary):
@@ -62,13 +66,21 @@ class Classifier:
         if example.vector is not None:
             by_vector = example.vector @ self.vector_weights[:-1] + self.vector_weights[-1]
             scores = self.blend[0] * scores + self.blend[1] * by_vector
-        odds: Vector = np.exp(scores - scores.max())
-        return odds / np.float32(odds.sum())
+        return _shares(scores)
+
+
+def _shares(scores: Vector) -> Vector:
+    odds: Vector = np.exp(scores - scores.max())
+    return odds / np.float32(odds.sum())
 
 
 @cache
-def load(name: str) -> Classifier:
-    with files(__package__).joinpath("weights", f"{name}.npz").open("rb") as file, np.load(file) as stored:
+def load(name: str, *, multilingual: bool = False) -> Classifier:
+    """Return a classifier for the default embedder's vectors, or for the `multilingual` one's."""
+    file_name = f"{name}-multilingual.npz" if multilingual else f"{name}.npz"
+    with files(__package__).joinpath("weights", file_name).open("rb") as file, np.load(file) as stored:
+        weights = {part: stored[part].astype(np.float32) for part in stored.files if part != "vocabulary"}
+        if multilingual:
+            return replace(load(name), **weights)
         features = stored["vocabulary"].tobytes().decode().split("\n")
-        weights = (stored[part].astype(np.float32) for part in ("word_weights", "vector_weights", "blend"))
-        return Classifier({feature: row for row, feature in enumerate(features)}, *weights)
+        return Classifier({feature: row for row, feature in enumerate(features)}, **weights)

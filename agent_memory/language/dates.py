@@ -23,8 +23,9 @@ class Period(NamedTuple):
 
 
 _MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(_MONTHS.split(), 1)}
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+MONTHS = tuple(_MONTHS.split())
+_MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS, 1)}
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _SEASON_STARTS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 _NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve"
 _COUNTS = {word: number for number, word in enumerate(_NUMBER_WORDS.split(), 1)}
@@ -35,7 +36,7 @@ _SHIFTS = {"last": -1, "previous": -1, "this past": -1, "this": 0, "next": 1}
 _YEARS = range(1900, 2200)
 _DAY = timedelta(days=1)
 
-_MONTH = rf"(?P<month>{'|'.join(_MONTHS.split())}|sept|{'|'.join(_MONTH_NUMBERS)})\b\.?"
+_MONTH = rf"(?P<month>{'|'.join(MONTHS)}|sept|{'|'.join(_MONTH_NUMBERS)})\b\.?"
 _DATE = r"(?P<day>\d\d?)(?P<ordinal>st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20|21)\d\d)\b(?![-/]\d)"
 _SHIFT = rf"(?P<shift>{'|'.join(_SHIFTS)})"
@@ -143,7 +144,7 @@ def _calendar(parts: _Parts, today: date) -> list[Period]:
 
 
 def _weekday(parts: _Parts, today: date) -> list[Period]:
-    ahead = _WEEKDAYS.index(parts["weekday"]) - today.weekday()
+    ahead = WEEKDAYS.index(parts["weekday"]) - today.weekday()
     match _SHIFTS.get(parts.get("shift", ""), -1):
         case 1:
             ahead = ahead % 7 or 7
@@ -174,17 +175,17 @@ _RULES: list[tuple[re.Pattern[str], _Reader]] = [
         (rf"{_COUNT} {_UNIT} (?:ago|back)\b", _ago),
         (rf"(?:(?:past|last) (?={_COUNT} )\w+ (?:of )?|(?:the past|(?:in|over) the last) ){_UNIT}\b(?! of| #)", _past),
         (rf"{_SHIFT} (?P<unit>weekend|week|month|year)\b(?! of| #)", _calendar),
-        (rf"(?:{_SHIFT}|on) (?P<weekday>{'|'.join(_WEEKDAYS)})\b", _weekday),
+        (rf"(?:{_SHIFT}|on) (?P<weekday>{'|'.join(WEEKDAYS)})\b", _weekday),
         (rf"(?P<word>{'|'.join(_NEAR_DAYS)}|today|tonight|this (?:morning|afternoon|evening))\b", _near_day),
     ]
 ]
-_BARE_WEEKDAY = re.compile(rf"\bon (?=(?:{'|'.join(_WEEKDAYS)})\b)", re.IGNORECASE)
+_BARE_WEEKDAY = re.compile(rf"\bon (?=(?:{'|'.join(WEEKDAYS)})\b)", re.IGNORECASE)
 _OPEN_ENDED = re.compile(r"\bsince (?:the )?\Z")
 _RANGE = re.compile(r" ?(?:and|to|until|through|-|–) ?(?:the )?")
 _RANGE_OPENER = re.compile(r"\b(?:between|from)\b")
 
 TIME_WORDS = frozenset(
-    {*_MONTHS.split(), *_WEEKDAYS, *_UNIT_DAYS, *(f"{unit}s" for unit in _UNIT_DAYS), "summer", "winter"}
+    {*MONTHS, *WEEKDAYS, *_UNIT_DAYS, *(f"{unit}s" for unit in _UNIT_DAYS), "summer", "winter"}
     | {"yesterday", "today", "tonight", "tomorrow", "ago", "weekend", "recently", "last", "next", "since"}
 ) - {"may", "day"}
 """A text that holds one of these probably says when something happened."""

@@ -7,15 +7,17 @@ import numpy as np
 
 from agent_memory.language import classifier
 from agent_memory.language.classifier import Example, fragments, phrases, tokens
+from agent_memory.language.identify import has_other_letters, is_english
 from agent_memory.language.text import STOP_WORDS, pieces
 from agent_memory.records.encoded import Vector
 
 LONG_CHARACTERS = 500
 _LONGEST_SENTENCE = 200
 _QUESTIONS = 3
-_QUESTION_MARKS = ("?", "？", "؟")
+QUESTION_MARKS = ("?", "？", "؟")
 _FAMILIAR = 0.5
-_BARE_WORDS, _BARE_ADVICE = 4, 0.4
+_DOUBT_IN_TRANSLATION = 0.1
+_BARE_WORDS, _BARE_BYTES, _BARE_ADVICE = 4, 27, 0.4
 
 _ASSISTANT_SAID = re.compile(
     r"\b(?:did you|you (?:had |have )?(?:said|told|gave|wrote|sent|made|came up|\w+[^e]ed)\b|"
@@ -48,16 +50,20 @@ class Request(NamedTuple):
 _UNKNOWN = np.array(Request(general=0, advice=0.4, lookup=0.6, previous=0, remark=0), np.float32)
 
 
-def classify(text: str, vector: Vector | None = None, dependence: float = 0.0) -> Request:
-    """Judge a request. `vector` is the default embedder's, and `dependence` is how far it leans on earlier turns.
+def classify(
+    text: str, vector: Vector | None = None, dependence: float = 0.0, *, multilingual: bool = False
+) -> Request:
+    """Judge a request. `vector` is the default or the `multilingual` embedder's.
 
-    A follow-up, or a request in words that the classifier has not met, is taken to need memory.
+    `dependence` is how far it leans on earlier turns. A follow-up, or a request that the classifier cannot read, is
+    taken to need memory.
     """
-    model = classifier.load("requests")
+    model = classifier.load("requests", multilingual=multilingual)
     words = [word for word in tokens(text) if word.isalpha()]
     familiar = sum(word in model.vocabulary for word in words) / max(1, len(words))
-    doubt = max(dependence, 1 - min(1.0, familiar / _FAMILIAR))
-    request = Request(*((1 - doubt) * model.chances(example(text, vector)) + doubt * _UNKNOWN).tolist())
+    read = example(text, vector, multilingual=multilingual)
+    doubt = max(dependence, 1 - min(1.0, familiar / _FAMILIAR) if read.english else _DOUBT_IN_TRANSLATION)
+    request = Request(*((1 - doubt) * model.chances(read) + doubt * _UNKNOWN).tolist())
     if is_bare(text):
         # Search terms look for something, though they may also ask for advice, as "dinner ideas" does.
         advice = min(request.advice, _BARE_ADVICE)
@@ -69,19 +75,26 @@ def classify(text: str, vector: Vector | None = None, dependence: float = 0.0) -
 
 def is_bare(text: str) -> bool:
     """Whether a query is a few search terms, with none of the small words of a sentence."""
+    # We know the small words only of English, so in another language a sentence shows by its mark or its length.
+    if has_other_letters(text) and (text.rstrip().endswith((*QUESTION_MARKS, "。", "！", "।")) or _is_long(text)):
+        return False
     words = [word for word in tokens(text) if word.isalnum()]
     return 0 < len(words) <= _BARE_WORDS and STOP_WORDS.isdisjoint(words) and not text.rstrip().endswith((".", "!"))
 
 
-def example(text: str, vector: Vector | None) -> Example:
+def _is_long(text: str) -> bool:
+    return len(text.encode(errors="replace")) > _BARE_BYTES
+
+
+def example(text: str, vector: Vector | None, *, multilingual: bool = False) -> Example:
     words = tokens(text)
-    return Example([phrases(words), fragments(words)], vector)
+    return Example([phrases(words), fragments(words)], vector, english=not multilingual or is_english(text))
 
 
 def asks(message: str) -> list[str]:
     """Return the parts of a long message that may be its request: its questions, or else its two ends."""
     sentences = [text for start, end in pieces(message, _LONGEST_SENTENCE) if (text := message[start:end].strip())]
-    questions = [sentence for sentence in sentences if sentence.endswith(_QUESTION_MARKS)]
+    questions = [sentence for sentence in sentences if sentence.endswith(QUESTION_MARKS)]
     # People put the point of a long message after or before what they paste.
     ends = [*sentences[-1:], *sentences[:1]]
     likeliest_first = [*questions[-1:], *questions[:1], *questions[-2:-1], *([] if {*ends} & {*questions} else ends)]

@@ -1,7 +1,7 @@
 """Finding and masking passwords, codes, keys and account numbers.
 
 A secret is found by its shape (`secret_shapes`), by a classifier that reads the words around it
-(`secret_classifier`), or because it repeats one that was found before.
+(`secret_classifier`, and `secret_other` outside English), or because it repeats one that was found before.
 """
 
 import re
@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
 
-from agent_memory.language import secret_classifier, secret_labels, secret_shapes, secret_values
+from agent_memory.language import secret_classifier, secret_labels, secret_other, secret_shapes, secret_values
 from agent_memory.language.secret_values import NUMBER, digits_of, is_code, merged
 from agent_memory.language.text import Span
 
@@ -87,7 +87,7 @@ def is_distinctive(secret: str) -> bool:
 
 def stated_at(text: str, after: str = "") -> list[Span]:
     """Return where a text states secrets, leaving aside those that it only repeats."""
-    found = [*secret_shapes.find(text), *secret_classifier.find(text, after)]
+    found = [*secret_shapes.find(text), *secret_classifier.find(text, after), *secret_other.find(text, after)]
     return merged((start, end) for start, end in found if text[start:end] != MASK)
 
 

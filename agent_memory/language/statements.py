@@ -9,7 +9,8 @@ import numpy as np
 
 from agent_memory.language import classifier
 from agent_memory.language.classifier import Example, fragments, phrases, tokens
-from agent_memory.language.requests import in_first_person
+from agent_memory.language.identify import is_english
+from agent_memory.language.requests import QUESTION_MARKS, in_first_person
 from agent_memory.language.text import Span, pieces
 from agent_memory.records.encoded import Vector
 
@@ -17,10 +18,12 @@ LONGEST_SENTENCE = 400
 _SHORTEST_STATEMENT = 30
 _OPENER = re.compile(r"""(?<=\S)(?:: +(?=["“«']?(?:im?|my|we|our)\b)| (?=["“«](?:im?|my|we|our)\b))""", re.IGNORECASE)
 _RUN_ON = re.compile(r", (?=(?:(?:so|and|but) )?(?:[cw]ould|can|do|will) you\b.*\?)")
+_ANY_OPENER = re.compile(r"""(?<=\S)(?:(?: ?: +|：)(?=.{8})| ?(?=[“„«「]\s?[^”“»」]{20})| (?="[^"]{20}))""")
+_ANY_RUN_ON = re.compile(r"(?:[,;،] |[，；、])(?=[^,;،，；、]+[?？؟]\s*$)")
 _CONTEXT_WORDS = 40
-_FAMILIAR = 0.6
 _INTRODUCED, _UNINTRODUCED = 3.0, 0.05
-_QUOTATION_MARKS = frozenset('"“«')
+_QUOTATION_MARKS = frozenset('"“«„「')
+_COLONS, _MARK_SIZE = (":", "："), 0.3
 _OPENERS = _QUOTATION_MARKS | {":"}
 
 
@@ -47,10 +50,23 @@ class Judgement(NamedTuple):
         return self.need + self.style + self.detail
 
 
-def split(text: str) -> list[Span]:
+def split(text: str, *, multilingual: bool = False) -> list[Span]:
     """Return what is judged apart: sentences, what they introduce, and a question that is run on to a statement."""
+    if multilingual and not is_english(text):
+        return _split_by_marks(text)
     spans = [part for span in pieces(text, LONGEST_SENTENCE) for part in at_opener(text, span)]
     return [part for span in spans for part in _cut(span, _RUN_ON.search(text, span[0] + _SHORTEST_STATEMENT, span[1]))]
+
+
+def _split_by_marks(text: str) -> list[Span]:
+    """Where we cannot read the words, any colon or quotation may introduce, and a last comma may start a question."""
+    spans = [part for span in pieces(text, LONGEST_SENTENCE) for part in _cut(span, _ANY_OPENER.search(text, *span))]
+    found = []
+    for start, end in spans:
+        joint = _ANY_RUN_ON.search(text, start, end)
+        states = joint and len(text[start : joint.start()].encode(errors="replace")) >= _SHORTEST_STATEMENT
+        found += _cut((start, end), joint if states else None)
+    return found
 
 
 def at_opener(text: str, span: Span) -> list[Span]:
@@ -68,35 +84,35 @@ def judge_message(text: str) -> list[tuple[Span, Judgement]]:
     return list(zip(spans, judge([text[start:end] for start, end in spans]), strict=True))
 
 
-def judge(sentences: Sequence[str], vectors: Vector | None = None) -> list[Judgement]:
-    """Judge the sentences of one message. `vectors` are the default embedder's, one for each sentence."""
-    content, voice = classifier.load("content"), classifier.load("voice")
-    read = examples(sentences, vectors)
+def judge(sentences: Sequence[str], vectors: Vector | None = None, *, multilingual: bool = False) -> list[Judgement]:
+    """Judge the sentences of one message. `vectors` are the default or the `multilingual` embedder's, one each."""
+    content, voice = (classifier.load(name, multilingual=multilingual) for name in ("content", "voice"))
+    read = examples(sentences, vectors, multilingual=multilingual)
     voices = [voice.chances(spoken).tolist() for _, spoken in read]
     # A sentence that only sounds like someone else's needs an introduction, before it or at the end of the message.
-    judged, introduced = [], max(_UNINTRODUCED, voices[-1][2] if voices else 0.0)
+    judged, introduced = list[Judgement](), max(_UNINTRODUCED, voices[-1][2] if voices else 0.0)
     for sentence, (stated, _), (opens, continues, introduces, _) in zip(sentences, read, voices, strict=True):
         if sentence.lstrip()[:1] in _QUOTATION_MARKS:
             introduced = 1.0
         foreign = opens + continues * min(1.0, _INTRODUCED * introduced)
-        judged.append(Judgement._make([*content.chances(stated)[:-1].tolist(), foreign, introduces]))
+        states = content.chances(stated)[:-1].tolist()
+        if judged and not stated.english:
+            # With no "I" to go by, a lasting statement straight after an introduction is what that introduced.
+            foreign += (1 - foreign) * judged[-1].introduction * sum(states[:3])
+        judged.append(Judgement._make([*states, foreign, introduces]))
         introduced = max(introduced, opens + introduces)
     return judged
 
 
-def understands(text: str) -> bool:
-    """Whether the classifier has met most of these words. It need not have met the names."""
-    words = tokens(" ".join(word for place, word in enumerate(text.split()) if not place or word.islower()))
-    known = [word in classifier.load("content").vocabulary for word in words if word.isalpha()]
-    return sum(known) > _FAMILIAR * len(known)
-
-
-def examples(sentences: Sequence[str], vectors: Vector | None) -> list[tuple[Example, Example]]:
+def examples(
+    sentences: Sequence[str], vectors: Vector | None, *, multilingual: bool = False
+) -> list[tuple[Example, Example]]:
     """Return what each classifier reads of each sentence.
 
     What a sentence states is read from it alone. Whose words it holds shows in what comes before and after it.
     """
     words = [tokens(sentence) for sentence in sentences]
+    english = not multilingual or is_english(" ".join(sentences))
     found, opening, recent, quotes = [], list[str](), list[str](), 0
     for place, (sentence, own) in enumerate(zip(sentences, words, strict=True)):
         said = phrases(own)
@@ -108,7 +124,18 @@ def examples(sentences: Sequence[str], vectors: Vector | None) -> list[tuple[Exa
         if vectors is not None:
             vector = vectors[place]
             surroundings = np.concatenate([vector, vectors[0] * bool(place)])
-        found.append((Example([said, fragments(own)], vector), Example([said, before, after, marks], surroundings)))
+            if multilingual:
+                surroundings = np.concatenate([surroundings, _without_words(sentences, vectors, place, quotes)])
+        stated = Example([said, fragments(own)], vector, english)
+        found.append((stated, Example([said, before, after, marks], surroundings, english)))
         opening, recent = (opening + own)[:_CONTEXT_WORDS], (recent + own)[-_CONTEXT_WORDS:]
-        quotes += sum(map(sentence.count, '"“”«»'))
+        quotes += sum(map(sentence.count, '"“”«»„「」'))
     return found
+
+
+def _without_words(sentences: Sequence[str], vectors: Vector, place: int, quotes: int) -> Vector:
+    """Return what the words around a sentence would tell in English: how the message ends, and its punctuation."""
+    own, before, last = sentences[place].strip(), sentences[place - 1].strip() * bool(place), len(sentences) - 1
+    marks = [place > 0, place > 1, place == last, quotes % 2, own[:1] in _QUOTATION_MARKS]
+    marks += [before.endswith(_COLONS), own.endswith(_COLONS), own.endswith(QUESTION_MARKS)]
+    return np.concatenate([vectors[last] * (place < last), _MARK_SIZE * np.array(marks, np.float32)])

@@ -23,7 +23,7 @@ yours yourself
 """
 STOP_WORDS = frozenset(_GRAMMAR.split())
 
-_SENTENCE_END = re.compile(r"""[.!?…]["'”’)\]]?\s+|[。！？।؟]\s*|\n\s*""")
+_SENTENCE_END = re.compile(r"""[.!?…]["'”’)\]]?\s+|[。！？।؟][」』”）]?\s*|\n\s*""")
 _TITLE = re.compile(r"\b(?:Mrs?|Ms|Dr|Prof|St|vs|e\.g|i\.e)\Z")
 _ASCII_WORD = re.compile(r"[a-z0-9]{1,64}")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"

@@ -10,8 +10,9 @@ from itertools import combinations
 from statistics import fmean
 from typing import TypeAlias
 
+from agent_memory.language.identify import understands
 from agent_memory.language.requests import classify, in_first_person
-from agent_memory.language.statements import Judgement, judge, judge_message, understands
+from agent_memory.language.statements import Judgement, judge, judge_message
 from agent_memory.language.text import Span
 from agent_memory.learning.answer import ProposalKind
 from agent_memory.learning.quotes import Quote

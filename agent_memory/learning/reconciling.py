@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 
 from agent_memory.language import claims
+from agent_memory.language.identify import understands
 from agent_memory.language.requests import in_first_person
-from agent_memory.language.statements import understands
 from agent_memory.learning import checks, comparing, drafting, opinions, prompt
 from agent_memory.learning.answer import Answer, Proposal
 from agent_memory.learning.batches import Batch, Line

@@ -114,7 +114,7 @@ class Store:
     def query(self, text: str, recent: Sequence[Message] = ()) -> Query:
         read = partial(read_query, self.embeddings, text, recent)
         with _embedding(), self._pace([text]):
-            query = read() if isinstance(self.embeddings, MiniLMEmbeddings) else self._patience.wait_for(read)
+            query = read() if embedders.is_local(self.embeddings) else self._patience.wait_for(read)
         if "dimensions" not in self._settings:
             self._settings = self.backend.settings()
         self._check_size(len(query.vector))

@@ -21,7 +21,7 @@ _SHORT_CHARACTERS = 80
 _LEAST_MERIT = -0.6
 _ADVICE_SHARE, _HARDLY_ADVICE = 0.7, 0.1
 _SHARES = Request(general=0, advice=0, lookup=0.06, previous=0, remark=0.35, greeting=0.1)
-_STYLE_SHARE = 0.1
+_STYLE_SHARE, _ONE_INSTRUCTION_TOKENS = 0.1, 75
 _TOKENS_PER_STATEMENT = 10
 
 
@@ -55,7 +55,8 @@ def lasting(
     `tables` has the matches of the messages and of the notes, each with which of them may be shown.
     """
     groups = []
-    for field, tokens in (("style", int(budget * _STYLE_SHARE)), ("strength", int(budget * part))):
+    style = max(int(budget * _STYLE_SHARE), min(_ONE_INSTRUCTION_TOKENS, budget // 4))
+    for field, tokens in (("style", style), ("strength", int(budget * part))):
         count = 20 + tokens // _TOKENS_PER_STATEMENT
         found = [item for matches, allowed in tables for item in _best(reader, matches, allowed, scale, field, count)]
         groups.append((tokens, sorted(found, key=lambda item: -item.total)[:count]))

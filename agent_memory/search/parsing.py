@@ -17,6 +17,7 @@ from agent_memory.index.reader import IndexReader
 from agent_memory.index.segment import Ints
 from agent_memory.index.table import Table
 from agent_memory.language.dates import Period, looking_ahead, periods
+from agent_memory.language.other_dates import other_periods
 from agent_memory.language.requests import Request, asks_what_the_assistant_said, in_first_person
 from agent_memory.language.text import terms as split_terms
 from agent_memory.records import Message
@@ -30,10 +31,13 @@ _DAY = 86400
 # People tell of a day for some days after it.
 _TOLD_WITHIN_DAYS, _TOLD_LATER = 7, 0.6
 # Embedders blur identifiers, and one trained on English cannot read other scripts: such terms must match exactly.
-_LITERAL = re.compile(r"(?=.*[0-9]).{4}|[^\x00-\u024f]")
+_IDENTIFIER = re.compile(r"(?=.*[0-9]).{4}")
+_LITERAL = re.compile(rf"{_IDENTIFIER.pattern}|[^\x00-\u024f]")
 _CAPITALISED = re.compile(r"\b[A-Z]\w+")
 _PROPER_NOUN = re.compile(r"(?<=[\w,] )[A-Z]\w+")
 _NEAR_SPELLING = 0.7
+# We know the stop words only of English, so in another language much of a match is grammar.
+_KEYWORDS_OUTSIDE_ENGLISH = 0.6
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -126,7 +130,8 @@ def _as_meant(
         request = Request(general=0, advice=0, lookup=1 - request.previous, previous=request.previous, remark=0)
     # "What shall I cook tonight?" does not ask what was said today.
     ahead = request.advice > 0.5
-    dated = periods(looking_ahead(query.text) if ahead else query.text, today)
+    dated = other_periods(query.text, today, query.languages, looks_back=request.lookup + request.previous > 0.3)
+    dated = dated or periods(looking_ahead(query.text) if ahead else query.text, today)
     named_periods = [each for each in dated if not ahead or each.end <= today][:MAX_PERIODS]
     previous = np.zeros(0, np.intp)
     if request.previous > 0.5 and not named_periods and not reader.shared:
@@ -164,11 +169,13 @@ def parse(query: Query, question: Question, now: datetime, reader: IndexReader) 
     weights = {term: count * rarity(term) for term, count in query.terms.items() if term not in ignored}
     terms = nlargest(MAX_TERMS, filter(frequency, weights), key=weights.__getitem__)
     term_weights = np.array([weights[term] for term in terms], np.float32)
-    literal = [bool(_LITERAL.match(term)) and not (named_periods and _YEAR.search(term)) for term in terms]
+    blurred = _IDENTIFIER if query.multilingual else _LITERAL
+    literal = [bool(blurred.match(term)) and not (named_periods and _YEAR.search(term)) for term in terms]
     literal_weights = term_weights * np.array(literal, np.float32)
     literal_weights /= max(literal_weights.sum(), log(1 + (rows + 1) / 2))
     # A term that nothing holds counts too, or one common word would be a full match.
     term_weights /= np.linalg.norm(nlargest(MAX_TERMS, weights.values())) + 1e-9
+    term_weights *= _KEYWORDS_OUTSIDE_ENGLISH if query.translated else 1
 
     vectors, word_terms, word_weights = None, [], np.zeros(0, np.float32)
     if query.words is not None:

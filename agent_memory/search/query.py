@@ -9,7 +9,9 @@ from langchain_core.embeddings import Embeddings
 
 from agent_memory.embeddings import words
 from agent_memory.embeddings.encoding import embeddable, unit
+from agent_memory.embeddings.multilingual import MultilingualEmbeddings
 from agent_memory.language import requests, secrets
+from agent_memory.language.identify import other_languages
 from agent_memory.language.requests import Request
 from agent_memory.language.text import stem, terms
 from agent_memory.minilm import MiniLMEmbeddings, Reading
@@ -42,6 +44,15 @@ class Query:
     """The usual cosine between unrelated texts, for the embedders of which we know it."""
     asks: tuple["Query", ...] = ()
     """The parts of a long query that may be its request. Each is searched alone, or a paste would drown it."""
+    languages: tuple[str, ...] = ()
+    """Those that it may be in, if it is not in English."""
+    multilingual: bool = False
+    """Whether the embedder is our multilingual one, with which the classifiers read other languages too."""
+
+    @property
+    def translated(self) -> bool:
+        """Whether it is in another language, and the embedder reads that."""
+        return self.multilingual and bool(self.languages)
 
     @property
     def bare(self) -> bool:
@@ -68,8 +79,10 @@ def _query(embeddings: Embeddings | None, text: str, lead: str) -> Query:
         borrowed = terms(lead)
         # A wordy turn must not outweigh the query that follows it.
         counted = dict.fromkeys(borrowed, dependence * min(0.7, 3 / max(1, len(borrowed)))) | counted
+    multilingual = isinstance(embeddings, MultilingualEmbeddings)
+    languages = other_languages(text, expected=multilingual)
     if embeddings is None:
-        return Query(text, counted, requests.classify(text, None, dependence))
+        return Query(text, counted, requests.classify(text, None, dependence), languages=languages)
     own, by_word = None, None
     if isinstance(embeddings, MiniLMEmbeddings):
         readings = embeddings.read(parts)
@@ -77,13 +90,16 @@ def _query(embeddings: Embeddings | None, text: str, lead: str) -> Query:
         own, by_word = vectors[0], _query_words(readings, counted)
     else:
         vectors = unit([embeddings.embed_query(embeddable(part)) for part in parts], len(parts))
+        own = vectors[0] if multilingual else None
     return Query(
         text,
         counted,
-        requests.classify(text, own, dependence),
+        requests.classify(text, own, dependence, multilingual=multilingual),
         vector=unit([vectors[0] + dependence * vectors[-1]], 1)[0],
         words=by_word,
         unrelated_cosine=getattr(embeddings, "unrelated_cosine", None),
+        languages=languages,
+        multilingual=multilingual,
     )
 
 

@@ -29,6 +29,8 @@ _VERBATIM_COSINE = 0.985
 # A note was written to be recalled, so it is not judged by its length or by how new its words are.
 _NOTE_NEW_TERMS = 2
 _BRIEF_TERMS = 7
+# Outside English the small words are terms too, and in some scripts so is each character.
+_BRIEF_TERMS_OUTSIDE_ENGLISH = 40
 
 
 def message_signals(chosen: Shortlist, parsed: ParsedQuery, scale: Scale) -> Signals:
@@ -62,6 +64,8 @@ def message_signals(chosen: Shortlist, parsed: ParsedQuery, scale: Scale) -> Sig
             if term in parsed.terms:
                 around[..., word] = np.maximum(around[..., word], _SAME_TERM * holds[parsed.terms.index(term)])
         signals["nearby words"] = np.sqrt((around * 0.95 ** _DISTANCES[:, None]).max(axis=1)) @ parsed.word_weights
+    usual_terms = _BRIEF_TERMS_OUTSIDE_ENGLISH if parsed.query.translated else _BRIEF_TERMS
+    unjudged = chosen.has(Trait.UNJUDGED) & from_user & ~chosen.has(Trait.ASKS)
     if len(parsed.previous):
         signals["last time"] = np.where(np.isin(numbers, parsed.previous), 1, -1)
     return signals | {
@@ -71,8 +75,8 @@ def message_signals(chosen: Shortlist, parsed: ParsedQuery, scale: Scale) -> Sig
         "first person": chosen.has(Trait.FIRST_PERSON) & from_user,
         "question": chosen.has(Trait.ASKS),
         "new words": np.log1p(messages.new_terms[rows]),
-        "length": np.log(term_count.clip(min=_BRIEF_TERMS) / _BRIEF_TERMS),
-        "unjudged": (chosen.has(Trait.UNJUDGED) & from_user & ~chosen.has(Trait.ASKS)) * parsed.request.advice,
+        "length": np.log(term_count.clip(min=usual_terms) / usual_terms),
+        "unjudged": unjudged * parsed.request.advice * (not parsed.query.multilingual),
         "general request": np.full(len(numbers), parsed.request.general),
         "recent": messages.recency[numbers],
     }

@@ -14,6 +14,7 @@ from agent_memory.operations import Store, UserStore, retries, vectors
 from agent_memory.records.reports import Progress
 from agent_memory.storage import INDEX, VECTORS, Record, bulk
 from agent_memory.storage.backend import is_key_of
+from agent_memory.transfer.language_check import LanguageCheck, sample
 
 Level: TypeAlias = Literal["damaged", "failed", "warning", "healed"]
 _PROBED = 8
@@ -46,16 +47,18 @@ class Diagnosis:
 
 def doctor(store: Store, progress: Progress | None = None) -> Diagnosis:
     keys = store.database.user_keys()
-    findings = []
+    findings, languages = [], LanguageCheck(store.embedder)
     for done, (key, user_id) in enumerate(keys.items(), 1):
         name = user_id or f"users/{key}"
         try:
-            for level, text in _examine(UserStore(store, key), listed=user_id is not None):
+            for level, text in _examine(UserStore(store, key), languages, listed=user_id is not None):
                 findings.append(Finding(level, name, text))
         except AgentMemoryError as error:
             findings.append(Finding("damaged" if isinstance(error, DamagedStoreError) else "failed", name, str(error)))
         if progress:
             progress(done, len(keys))
+    if advice := languages.advice():
+        findings.append(Finding("warning", None, advice))
     if store.database.embedded and not store.read_only and (loose := _open_to_others(store.path)):
         text = (
             f"Other accounts have access to {loose:,} of the store's files and folders. Run: chmod -R go= {store.path}"
@@ -66,13 +69,15 @@ def doctor(store: Store, progress: Progress | None = None) -> Diagnosis:
     return Diagnosis(len(keys), tuple(findings))
 
 
-def _examine(user: UserStore, *, listed: bool) -> Iterator[tuple[Level, str]]:
+def _examine(user: UserStore, languages: LanguageCheck, *, listed: bool) -> Iterator[tuple[Level, str]]:
     # Not through the `UserStore`, which could write to a record before it is known to be sound.
     if not (user_id := user.store.database.run(user.key, _read_through)):
         return
     if not listed:
         yield "failed", f"The folder's `id` file is lost, so `users()` is wrong. Write this id in it: {user_id}"
     user.update(Record.finish_scrubbing)
+    if languages.applies:
+        languages.count(user.read(sample))
     dimensions = user.store.backend.settings().get("dimensions")
     broken = user.update(bulk.clear_broken_vectors, int(dimensions)) if dimensions and not user.store.read_only else 0
     missing = len(user.read(Record.unembedded))

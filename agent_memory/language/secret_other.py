@@ -1,0 +1,128 @@
+"""Secrets in languages other than English, found by their shape and by the words near them.
+
+It needs no embedder, since a secret must be masked before text reaches one. In doubt, it masks.
+"""
+
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+
+import regex
+
+from agent_memory.language import secret_words
+from agent_memory.language.identify import has_other_letters, is_other_language, is_plainly_english
+from agent_memory.language.secret_values import MASK, REACH, describes, is_code, is_placeholder
+from agent_memory.language.secret_words import LINK, REMARK, UNIT, Cue
+from agent_memory.language.text import Span
+
+_ALPHABETS = r"\p{Latin}\p{Cyrillic}\p{Greek}"
+_TYPED = regex.compile(rf"[{_ALPHABETS}\d!@#$%^&*_+~./\\-]{{5,}}+")
+_NUMBER = regex.compile(
+    rf"(?<![{_ALPHABETS}\d\p{{Sc}}+]|\d[.,:/])\d++(?:[ -]\d++){{0,7}}(?![{_ALPHABETS}]{{3}}|[A-Za-z]|[.,:/]\d)"
+)
+_UNTELLING = regex.compile(r"(?:19|20)\d\d|\d{1,3} ?0?00+|\d{4}-\d\d-\d\d|\d\d?-\d\d?-\d{4}")
+_MADE_UP = regex.compile(
+    r"(?=.*\d)(?=.*\p{L}{3}).*\w[!@#$%^&*].*|\p{Lu}\p{Ll}{3,}+(?:\p{Lu}\p{Ll}++)*+(?:_\d\d+|\d{3,})"
+)
+_QUOTED = regex.compile(
+    r"""(?<![\p{Latin}\d])["“„«「『‘'] ?([^\s"“”«»「」『』][^"“”«»「」『』\n]{2,60}?) ?["”“»」』’']"""
+)
+_WORD = regex.compile(rf"(?<![{_ALPHABETS}\d])[{_ALPHABETS}]{{4,40}}+(?:[-_][{_ALPHABETS}]++){{0,5}}+")
+_PROSE = regex.compile(r"(?=(?:\S* ){7})[A-Za-z ,.?!'-]+")
+_LATIN = regex.compile(r"\p{Latin}")
+_CLAUSE_END = regex.compile(r"[,.;!?，。；！？،؟।\n]|\Z")
+_ENDS_HERE = regex.compile(rf" ?(?:[^{_ALPHABETS}\d\s]|\n|\Z)")
+_LABEL_REACH, _WORDS_REACH, _OTHER_REACH, _BESIDE = 80, 45, 20, 2
+# The fewest digits that make a secret near each kind of word.
+_DIGITS = {"password": 4, "pin": 3, "code": 4, "lock": 4, "enter": 4, "account": 6}
+
+
+def find(text: str, after: str = "") -> Iterator[Span]:
+    """`after` is the message before, which may ask for the secret that a short `text` gives."""
+    if not has_other_letters(text) and is_plainly_english(text):
+        return
+    lead = f"{after[-REACH:]} : " if after.rstrip().endswith(("?", "？", "؟")) and len(text) < REACH else ""
+    cues = secret_words.cues(joined := lead + text)
+    for start, end in (*_values(joined, cues), *_plain_words(joined, cues, len(lead))):
+        if start >= len(lead):
+            yield start - len(lead), end - len(lead)
+
+
+def _values(text: str, cues: Sequence[Cue]) -> Iterator[Span]:
+    taken = set[int]()
+    for typed in _TYPED.finditer(text):
+        start, end = typed.start(), typed.start() + len(word := typed[0].rstrip("./"))
+        if word.isalpha() or word.isdecimal() or not is_code(word) or word.startswith("/"):
+            continue
+        taken.update(range(start, end))
+        kinds = _kinds_near(text, cues, start, end)
+        if kinds is not None and (kinds - {"account"} or _MADE_UP.fullmatch(word.rstrip("!"))):
+            yield start, end
+    for number in _NUMBER.finditer(text) if cues else ():
+        digits, (start, end) = sum(map(str.isdecimal, number[0])), number.span()
+        if digits >= min(_DIGITS.values()) and start not in taken and not UNIT.match(text, end):
+            kinds = _kinds_near(text, cues, start, end) or set()
+            if _UNTELLING.fullmatch(number[0]) or digits < _DIGITS["password"]:
+                kinds = _naming(text, cues, start) & {"password", "pin", "code"}
+            if any(digits >= _DIGITS[kind] for kind in kinds):
+                yield start, end
+
+
+def _near(cues: Sequence[Cue], start: int, end: int, reach: int) -> Sequence[Cue]:
+    return cues[bisect(cues, start - reach, key=lambda cue: cue.end) : bisect(cues, end + reach, key=lambda c: c.start)]
+
+
+def _in_other_language(text: str, near: Sequence[Cue], start: int, end: int) -> bool:
+    around = f"{text[max(0, start - REACH) : start]} {text[end : end + REACH]}"
+    if any(not cue.shared and cue.kind != "other" for cue in near):
+        return not is_plainly_english(around)
+    # A log or a program is no more English than Dutch is.
+    return (has_other_letters(around) or bool(_PROSE.fullmatch(around))) and is_other_language(around)
+
+
+def _kinds_near(text: str, cues: Sequence[Cue], start: int, end: int) -> set[str] | None:
+    """Return the kinds of the telling words near a value, or None if it is in English or is named as no secret."""
+    near = [cue for cue in _near(cues, start, end, _LABEL_REACH) if not start <= cue.start < end]
+    before = [cue for cue in near if cue.end <= start]
+    if not _in_other_language(text, near, start, end):
+        return None
+    # In "código postal 28013" and "erreur avec le code 50012", the code is of the other kind.
+    named = [cue.kind for cue in before[-2:] if start - cue.end < _OTHER_REACH]
+    if "other" in named and named[-1] in ("other", "code") and not {"password", "pin"} & {*named}:
+        return None
+    if named[-1:] == ["other"] and start - before[-1].end <= _BESIDE and text[start:end].isdecimal():
+        return None
+    return {cue.kind for cue in near} - {"other"}
+
+
+def _naming(text: str, cues: Sequence[Cue], start: int) -> set[str]:
+    """Return the kind of the label that gives the value at `start` outright, as in "le PIN est 1984"."""
+    before = [cue for cue in _near(cues, start, start, _WORDS_REACH) if cue.end <= start]
+    linked = before and (start - before[-1].end <= _BESIDE or LINK.search(text, before[-1].end, start))
+    return {cue.kind for cue in before} if linked and _kinds_near(text, cues, start, start) else set()
+
+
+def _plain_words(text: str, cues: Sequence[Cue], answer: int) -> Iterator[Span]:
+    """Yield what is quoted after a word for "password", or is linked to it and ends the clause.
+
+    The `answer` to a question starts at that place, if there is one.
+    """
+    for cue in cues:
+        if cue.kind != "password" or not _in_other_language(text, [cue], cue.start, cue.end):
+            continue
+        first = answer - 2 if cue.end < answer else cue.end
+        last = min(first + _WORDS_REACH, next(_CLAUSE_END.finditer(text, first, first + _WORDS_REACH)).start())
+        quoted = _QUOTED.search(text, first, last + REACH)
+        if quoted and quoted.start() < last and not is_placeholder(quoted[1]):
+            beside = quoted.start() - first <= _BESIDE
+            if beside or LINK.search(text, first, quoted.start()):
+                yield quoted.span(1)
+                continue
+        for word in _WORD.finditer(text, first, last + REACH):
+            if word.start() >= last:
+                break
+            # A Latin word straight after a label in another script needs no link, and is no part of the grammar.
+            apart = word[0].isascii() and not _LATIN.match(text, cue.start)
+            linked = LINK.search(text, first, word.start()) or (apart and word.start() - first <= _BESIDE)
+            remark = REMARK.match(word[0]) or describes(word[0]) or text.startswith(MASK, word.start() - 1)
+            if linked and (apart or _ENDS_HERE.match(text, word.end())) and not remark:
+                yield word.span()
