@@ -104,9 +104,7 @@ def measure(folder: Path, queries: list[str], size: int) -> None:
             reader.recall(query)
         every = process.memory_info().rss - before
         print("| Case | Compared with | Measured | Ratio |\n|---|---|---|---|")
-        print(
-            f"| The handbook's memory: {USERS} readers, one | {one / 1e6:.0f} MB | {every / 1e6:.0f} MB | {every / one:.2f}× |"
-        )
+        print(f"| Memory, {USERS} readers: one | {one / 1e6:.0f} MB | {every / 1e6:.0f} MB | {every / one:.2f}× |")
 
         search, talkative = readers[0].recall, memory.user("talkative")
         compare(queries, embeddings.embed_query, {"Handbook, before its collection opens: a bare embedding": search})
