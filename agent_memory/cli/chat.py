@@ -28,7 +28,9 @@ def chat(
     tools: Annotated[bool, typer.Option("--tools", help="Give the model memory tools and a calculator.")] = False,
     web_search: Annotated[bool, typer.Option("--web-search", help="As --tools, and search the web too.")] = False,
     metadata: Metadata = None,
-    store: Annotated[bool, typer.Option(" /--no-store", help="Recall, but store nothing of this chat.")] = True,
+    store: Annotated[
+        bool, typer.Option("--store/--no-store", help="With --no-store, it recalls and keeps nothing.")
+    ] = True,
 ) -> None:
     """Chat with an assistant that remembers you."""
     settings = None if system is None else agent_memory.ChatSettings(system_prompt=system)

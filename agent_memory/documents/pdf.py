@@ -61,7 +61,6 @@ def read(data: bytes) -> FileText:
         if not scanned:
             return FileText([])
         raise InvalidInputError("It is scanned: its pages are pictures, with no text. Run OCR on it, as with ocrmypdf.")
-    pages = _without_running_lines(pages)
     words = {word.casefold() for lines in pages.values() for line in lines for word in _WORD.findall(line.text)}
     parts = (part for number, lines in pages.items() for part in _parts(number, lines, outline[number]))
     found = sections(Body(_rejoined(p.text, words), p.page) if isinstance(p, Body) else p for p in parts)
@@ -82,19 +81,19 @@ def _outline(document: pdfium.PdfDocument) -> defaultdict[int, list[_Bookmark]]:
 
 def _pages(document: pdfium.PdfDocument) -> tuple[dict[int, list[_Line]], set[int]]:
     """Return each page's lines, and the numbers of the scanned pages."""
-    pages, scanned, total = {}, set(), 0
+    pages, folios, scanned, total = {}, {}, set(), 0
     for number in range(1, len(document) + 1):
         with closing(document[number - 1]) as page, closing(page.get_textpage()) as text:
             if (total := total + text.count_chars()) > limits.DOCUMENT:
                 raise LimitError(f"It has more than the limit of {limits.DOCUMENT:,} characters. Split it.")
             lines = list(_lines(text, page.get_height()))
-            folios = (str(number), document.get_page_label(number - 1))
+            folios[number] = {str(number), document.get_page_label(number - 1)}
             pages[number] = [
-                line for at, line in enumerate(lines) if 0 < at < len(lines) - 1 or line.text not in folios
+                line for at, line in enumerate(lines) if 0 < at < len(lines) - 1 or line.text not in folios[number]
             ]
             if _is_scan(page, sum(len(line.text) for line in pages[number])):
                 scanned.add(number)
-    return pages, scanned
+    return _without_running_lines(pages, folios), scanned
 
 
 def _lines(page: pdfium.PdfTextPage, page_height: float) -> Iterator[_Line]:
@@ -107,10 +106,10 @@ def _lines(page: pdfium.PdfTextPage, page_height: float) -> Iterator[_Line]:
         offset += len(line.encode("utf-16-le")) // 2 + 2
 
 
-def _without_running_lines(pages: dict[int, list[_Line]]) -> dict[int, list[_Line]]:
+def _without_running_lines(pages: dict[int, list[_Line]], folios: dict[int, set[str]]) -> dict[int, list[_Line]]:
     """Keep only the first of a header or footer that is repeated, but for its page number, on three pages or more."""
     edges = {
-        (number, edge): (round(lines[edge].height / 4), re.sub(rf"\b{number}\b", "", lines[edge].text, count=1))
+        (number, edge): (round(lines[edge].height / 4), _unnumbered(lines[edge].text, folios[number]))
         for number, lines in pages.items()
         for edge, inner in ((0, 1), (len(lines) - 1, -2))
         if len(lines) > 2 and lines[edge].in_margin and abs(lines[edge].height - lines[inner].height) >= GAP
@@ -118,6 +117,13 @@ def _without_running_lines(pages: dict[int, list[_Line]]) -> dict[int, list[_Lin
     counts, first = Counter(edges.values()), {line: place for place, line in reversed(edges.items())}
     repeats = {place for place, line in edges.items() if counts[line] >= 3 and first[line] != place}
     return {n: [line for at, line in enumerate(lines) if (n, at) not in repeats] for n, lines in pages.items()}
+
+
+def _unnumbered(line: str, folios: set[str]) -> str:
+    words = line.split()
+    if folio := next((word for word in words if word in folios), None):
+        words.remove(folio)
+    return " ".join(words)
 
 
 def _is_scan(page: pdfium.PdfPage, characters: int) -> bool:
