@@ -31,6 +31,8 @@ class Scored:
     introduction: Span | None = None
     """What introduced someone else's words. It is shown with any part of them."""
     found_by: ParsedQuery | None = None
+    match: float = 0.0
+    """How well its words and meaning alone match the query, on the scale of `Scale`."""
 
     @classmethod
     def part(cls, candidate: Candidate, signals: Mapping[str, float], span: Span, *, standing: bool = False) -> Self:

@@ -129,6 +129,8 @@ def _screened(draft: Draft, best_first: Iterable[Scored], queries: Sequence[Pars
         if item.total < screening.floor(parsed := item.found_by or queries[0], passed):
             if not draft.drop(item, "irrelevant") and all(item.total < screening.floor(q, passed) for q in queries):
                 break
+        elif screening.barely_matches(item, parsed, passed):
+            draft.drop(item, "irrelevant")
         elif isinstance(verdict := screening.screen(item, parsed), Scored):
             passed.append(verdict)
         else:

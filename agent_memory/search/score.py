@@ -38,6 +38,7 @@ _WHOLE_CHARACTERS = 4000
 _KNOWLEDGE_PASSAGES, _PASSAGE_MARGIN = 3, 0.1
 _SUCCESSOR_COSINE = 0.25
 _CLEAR_MATCH = 2.5
+_MATCH = {"meaning": 1, "keywords": 1, "exact": 3, "graph": 2}
 
 
 def score(scopes: Sequence[Retrieved]) -> Iterator[Scored]:
@@ -102,6 +103,7 @@ def _ranked(found: Shortlists) -> Iterator[Scored]:
     totals, clear = parts.sum(axis=1), _lift_clear_match(names, values, parts)
     lifts, count = _lift_successors(found, totals + clear), len(found.messages.numbers)
     names, parts = [*names, "clear match", "replaces"], np.column_stack([parts, clear, lifts])
+    matches = (values @ [_MATCH.get(name, 0) for name in names[:-2]]).tolist()
     for place in top(totals + clear + lifts, len(totals)).tolist():
         chosen, own = (found.messages, place) if place < count else (found.notes, place - count)
         candidate, table = chosen.candidates[own], chosen.matches.table
@@ -116,6 +118,7 @@ def _ranked(found: Shortlists) -> Iterator[Scored]:
             foreign=opening is not None,
             introduction=opening,
             found_by=found.parsed,
+            match=matches[place],
         )
 
 

@@ -9,7 +9,7 @@ from agent_memory.index.building import is_passing, passes_at, text_of
 from agent_memory.language.marks import FOREIGN, Mark, introduction
 from agent_memory.language.requests import Request, in_first_person
 from agent_memory.language.text import terms
-from agent_memory.records import Episode, Exclusion, Fact, Message
+from agent_memory.records import Episode, Exclusion, Fact, Knowledge, Message
 from agent_memory.search.hits import Scored
 from agent_memory.search.parsing import ParsedQuery
 
@@ -24,6 +24,7 @@ _GUESSES = {True: 30, False: 15}
 # Lasting statements have their own way into a prompt, so mere doubt keeps a message out of one that does not ask.
 _DOUBT, _SURELY = 0.2, 0.65
 _ASKED_SHARE, _NAMED_SHARE = 0.4, 0.15
+_LEAST_MATCH, _MATCH_MARGIN, _REFERENCES = 1.2, 2.0, 8
 
 
 def floor(parsed: ParsedQuery, shown: Sequence[Scored]) -> float:
@@ -36,6 +37,21 @@ def floor(parsed: ParsedQuery, shown: Sequence[Scored]) -> float:
     if request.lookup > 0.5 and not between_people and len(shown) >= _GUESSES[bool(shown) and shown[0].total > 0]:
         least = 0.0
     return max(least, min(shown[0].total - _MARGIN, _HIGHEST_FLOOR)) if shown else least
+
+
+def _is_reference(item: Scored) -> bool:
+    return item.candidate.shared is not None or isinstance(item.record, Knowledge)
+
+
+def barely_matches(item: Scored, parsed: ParsedQuery, shown: Sequence[Scored]) -> bool:
+    """Whether reference text is too far from the request, or from what matches that best.
+
+    A doubtful memory of the user's is worth a line, but a handbook has enough of them to fill the prompt.
+    """
+    if parsed.vector is None or not _is_reference(item):
+        return False
+    better = [each.match for each in shown if each.found_by is item.found_by and _is_reference(each)]
+    return len(better) >= _REFERENCES or item.match < max(_LEAST_MATCH, max(better, default=0) - _MATCH_MARGIN)
 
 
 def screen(item: Scored, parsed: ParsedQuery) -> Scored | Exclusion:

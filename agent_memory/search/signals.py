@@ -13,7 +13,7 @@ from agent_memory.index.reader import Candidate
 from agent_memory.index.segment import Ints
 from agent_memory.index.table import NOBODY
 from agent_memory.language.dates import periods
-from agent_memory.records import Episode, Fact
+from agent_memory.records import Episode, Fact, Knowledge
 from agent_memory.records.encoded import Vector
 from agent_memory.search.matching import Scale
 from agent_memory.search.parsing import ParsedQuery
@@ -130,7 +130,9 @@ def _shared_signals(chosen: Shortlist, parsed: ParsedQuery, scale: Scale, word_m
         # The root favours a passage that has something for every word over one that has a single word exactly.
         signals["words"] = np.sqrt(word_matches) @ parsed.word_weights
     if parsed.periods:
-        signals["date"] = parsed.closeness(table.at[numbers])
+        # When a handbook was loaded says nothing of what it is about.
+        dated = [not (each.shared and isinstance(each.record, Knowledge)) for each in chosen.candidates]
+        signals["date"] = parsed.closeness(table.at[numbers]) * dated
         signals["date mentioned"] = _mentions_period(chosen, parsed)
     if outdated := chosen.candidates[0].outdated:
         signals["outdated"] = np.array([each.record.id in outdated for each in chosen.candidates])

@@ -122,3 +122,24 @@ def test_a_reply_that_quoted_the_old_policy_leaves_later_prompts(memory):
     assert "14 days" not in context.text
     assert [hit.text for hit in context.dropped if hit.reason == "outdated"] == [alex.messages()[1].content]
     assert "14 days" in alex.context("What did you tell me about returns of shoes?").text
+
+
+def test_a_handbook_gives_a_prompt_only_the_sections_that_match(memory):
+    subjects = [
+        "tulips",
+        "bicycles",
+        "teapots",
+        "lanterns",
+        "saddles",
+        "pianos",
+        "kites",
+        "ladders",
+        "candles",
+        "sofas",
+    ]
+    memory.shared("acme").add_knowledge(handbook(*((each, f"We sell {each}.") for each in subjects)))
+    alex = memory.user("alex", shared=["acme"])
+    alex.add("My sister is called Maya.")
+
+    assert [hit.text for hit in alex.context("What did the teapots cost?").hits if hit.shared] == ["We sell teapots."]
+    assert [hit.text for hit in alex.context("What is my sister called?").hits] == ["My sister is called Maya."]
