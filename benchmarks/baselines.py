@@ -1,9 +1,10 @@
-"""What recall is compared with: plain Chroma top-k, BM25, and their fusion. Each returns message ids, best first."""
+"""More to compare with than an evaluation's plain top-k: BM25, the two fused, and for speed, Chroma itself."""
 
 import re
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cache
 from math import log
 from pathlib import Path
 
@@ -12,15 +13,12 @@ import Stemmer
 from langchain_chroma import Chroma
 from langchain_core.embeddings import Embeddings
 
-from agent_memory.records import Message
+from agent_memory.evaluation.methods import DEPTH, PLAIN, Baseline, Method, Search, by_cosine
+from agent_memory.evaluation.storing import StoredChat
 
 _BATCH = 5000
 _K1, _B = 1.2, 0.75
 _FUSION_OFFSET = 60
-
-
-def labelled(message: Message) -> str:
-    return f"{message.name or message.role}: {message.content}"
 
 
 class PlainChroma:
@@ -43,35 +41,49 @@ class PlainChroma:
 
 
 class BM25:
-    def __init__(self, ids: Sequence[str], texts: Sequence[str]) -> None:
+    def __init__(self, texts: Sequence[str]) -> None:
         self._stemmer = Stemmer.Stemmer("english")
-        self._counts: dict[str, dict[str, int]] = defaultdict(dict)
+        self._counts: dict[str, dict[int, int]] = defaultdict(dict)
         self._lengths = {}
-        for text_id, text in zip(ids, texts, strict=True):
+        for place, text in enumerate(texts):
             stems = self._stems(text)
-            self._lengths[text_id] = len(stems)
+            self._lengths[place] = len(stems)
             for stem, count in Counter(stems).items():
-                self._counts[stem][text_id] = count
-        self._usual = sum(self._lengths.values()) / len(ids)
+                self._counts[stem][place] = count
+        self._usual = sum(self._lengths.values()) / len(texts)
 
     def _stems(self, text: str) -> list[str]:
         return self._stemmer.stemWords(re.findall(r"\w+", text.lower()))
 
-    def search(self, query: str, k: int) -> list[str]:
-        scores: Counter[str] = Counter()
+    def search(self, query: str) -> list[int]:
+        scores: Counter[int] = Counter()
         for stem in dict.fromkeys(self._stems(query)):
             counts = self._counts.get(stem, {})
             rarity = log(1 + (len(self._lengths) - len(counts) + 0.5) / (len(counts) + 0.5))
-            for text_id, count in counts.items():
-                damping = _K1 * (1 - _B + _B * self._lengths[text_id] / self._usual)
-                scores[text_id] += rarity * count * (_K1 + 1) / (count + damping)
-        return [text_id for text_id, _ in scores.most_common(k)]
+            for place, count in counts.items():
+                damping = _K1 * (1 - _B + _B * self._lengths[place] / self._usual)
+                scores[place] += rarity * count * (_K1 + 1) / (count + damping)
+        return [place for place, _ in scores.most_common()]
 
 
-def fuse(*rankings: Sequence[str]) -> list[str]:
+def fuse(*rankings: Sequence[int]) -> list[int]:
     """Reciprocal rank fusion."""
-    scores: Counter[str] = Counter()
+    scores: Counter[int] = Counter()
     for ranking in rankings:
-        for rank, text_id in enumerate(ranking, 1):
-            scores[text_id] += 1 / (_FUSION_OFFSET + rank)
-    return [text_id for text_id, _ in scores.most_common()]
+        for rank, place in enumerate(ranking[:DEPTH], 1):
+            scores[place] += 1 / (_FUSION_OFFSET + rank)
+    return [place for place, _ in scores.most_common()]
+
+
+def searches(store: StoredChat, embeddings: Embeddings) -> dict[str, Method]:
+    by_vector = cache(lambda texts: cache(by_cosine(embeddings, list(texts))))
+
+    def fused(texts: list[str]) -> Search:
+        vectors, keywords = by_vector(tuple(texts)), BM25(texts).search
+        return lambda query: fuse(vectors(query), keywords(query))
+
+    return {
+        PLAIN: Baseline(store, lambda texts: by_vector(tuple(texts))),
+        "BM25": Baseline(store, lambda texts: BM25(texts).search),
+        "Both, fused": Baseline(store, fused),
+    }

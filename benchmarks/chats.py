@@ -1,45 +1,16 @@
-"""Reading benchmark chats.
-
-A set is a `.jsonl` file with one chat on each line, or LoCoMo's own `locomo10.json`:
-
-    {"id": "…",
-     "messages": [{"id": "D1:3", "session": "1", "at": "2023-05-08T13:56:02Z", "role": "user", "name": "…",
-                   "content": "…"}],
-     "questions": [{"question": "…", "kind": "temporal", "evidence": ["D1:3"]}],
-     "facts": [{"text": "…", "sources": ["D1:3"]}]}
-"""
+"""Reading benchmark sets: `.jsonl` files in the format of docs/evaluation.md, or LoCoMo's own `locomo10.json`."""
 
 import json
 import re
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from agent_memory.records import Message
+from agent_memory.evaluation import Chat
+from agent_memory.evaluation.reading import read
 
 # Category 5 is the unanswerable questions, which have no evidence to find.
 _LOCOMO_KINDS = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
-
-
-@dataclass(frozen=True)
-class Question:
-    text: str
-    kind: str
-    evidence: frozenset[str]
-    answer: str = ""
-
-
-@dataclass(frozen=True)
-class Chat:
-    id: str
-    messages: list[Message]
-    questions: list[Question]
-    facts: list[dict[str, Any]]
-
-    @property
-    def now(self) -> datetime:
-        return self.messages[-1].at + timedelta(days=1)
 
 
 def load_sets(path: Path) -> dict[str, list[Chat]]:
@@ -47,23 +18,11 @@ def load_sets(path: Path) -> dict[str, list[Chat]]:
     paths = sorted(path.glob("*.jsonl")) if path.is_dir() else [path]
     if not paths or not paths[0].is_file():
         raise SystemExit(f"{path} is neither a benchmark file nor a folder of .jsonl files.")
-    return {each.stem: [chat_of(raw) for raw in _read(each)] for each in paths}
+    return {each.stem: _read(each) for each in paths}
 
 
-def _read(path: Path) -> list[dict[str, Any]]:
-    with path.open(encoding="utf-8") as file:
-        return [_from_locomo(s) for s in json.load(file)] if path.suffix == ".json" else list(map(json.loads, file))
-
-
-def chat_of(raw: dict[str, Any]) -> Chat:
-    messages = [
-        Message(m["id"], m["role"], m["content"], datetime.fromisoformat(m["at"]), m["session"], m.get("name"))
-        for m in raw["messages"]
-    ]
-    questions = [
-        Question(q["question"], q["kind"], frozenset(q["evidence"]), str(q.get("answer", ""))) for q in raw["questions"]
-    ]
-    return Chat(raw["id"], messages, questions, raw.get("facts", []))
+def _read(path: Path) -> list[Chat]:
+    return read(map(_from_locomo, json.loads(path.read_bytes())) if path.suffix == ".json" else path)
 
 
 def _from_locomo(sample: dict[str, Any]) -> dict[str, Any]:

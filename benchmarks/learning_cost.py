@@ -2,7 +2,7 @@
 
     python -m benchmarks.learning_cost DATA
 
-DATA is LoCoMo's locomo10.json, or a set in the format of `benchmarks.chats`. An exchange is two messages.
+DATA is LoCoMo's locomo10.json, or a set in the format of docs/evaluation.md. An exchange is two messages.
 The real ChatOpenAI talks to a loopback server that answers with the data set's own facts, so that prompts carry
 known facts as they would in use. The schema and the calls for episodes are counted.
 """
@@ -21,10 +21,11 @@ from typing import Any
 from unittest import mock
 
 from agent_memory import LearningSettings, Memory
+from agent_memory.evaluation import Chat
 from agent_memory.language.tokens import count_tokens
 from agent_memory.runtime import clock
 from agent_memory.testing import FakeEmbeddings, ScriptedChatModel, ScriptedLearner
-from benchmarks.chats import Chat, load_sets
+from benchmarks.chats import load_sets
 from tests.loopback import OpenAIServer
 
 SECONDS_PER_TURN = 60
@@ -33,7 +34,7 @@ SECONDS_PER_TURN = 60
 def answers_from(chat: Chat) -> Callable[[dict[str, Any]], str]:
     """The data set's facts cite messages, so each quotes the whole of its first."""
     words = {message.id: message.content.strip() for message in chat.messages}
-    cited = ((fact["text"], next(filter(None, map(words.get, fact["sources"])), "")) for fact in chat.facts)
+    cited = ((fact.text, next(filter(None, map(words.get, fact.sources)), "")) for fact in chat.facts)
     entries = [{"quote": said, "text": text} for text, said in cited if said]
     return lambda request: ScriptedLearner(entries).invoke(request["messages"]).text
 

@@ -1,11 +1,10 @@
 """Our own model-written, model-labelled sets, buried in other chats.
 
-A file of people has one on each line: `messages` as in `chats.py`, and `questions`, each with a `kind` and the words
-that its context `must` and `must_not` hold. `remarks.tsv` has an earlier remark, a reply, and a later remark that the
+A file of people has one on each line: a chat as in docs/evaluation.md, whose questions have a `kind` and the words
+that their context `must` and `must_not` hold. `remarks.tsv` has an earlier remark, a reply, and a later remark that the
 earlier one explains in other words.
 """
 
-import json
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +12,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from benchmarks.chats import Chat, Question, chat_of
+from agent_memory.evaluation import Case, Chat
+from agent_memory.evaluation.reading import read
 
 REMARKS = Path(__file__).parents[1] / "training" / "examples" / "remarks.tsv"
 NOW = datetime(2024, 9, 30, 12, tzinfo=UTC)
@@ -26,14 +26,14 @@ _REMARKS_IN_A_CHAT, _SHORT_WORDS = 27, 16
 @dataclass(frozen=True)
 class Person:
     chat: Chat
-    cases: list[dict[str, Any]]
+    cases: Sequence[Case]
 
 
 def people(path: Path, other_chats: Sequence[Chat]) -> list[Person]:
     """Read people, and give each the small talk of one of the `other_chats` too."""
     found = []
-    for number, raw in enumerate(map(json.loads, path.read_text("utf-8").splitlines())):
-        own, other = chat_of(raw | {"questions": []}).messages, other_chats[number % len(other_chats)]
+    for number, person in enumerate(read(path)):
+        own, other = person.messages, other_chats[number % len(other_chats)]
         planted = {source for question in other.questions for source in question.evidence}
         talk = [message for message in other.messages if message.id not in planted]
         step = (_OTHER_CHAT_ENDS - own[0].at) / len(sessions := list(dict.fromkeys(m.session for m in talk)))
@@ -48,13 +48,13 @@ def people(path: Path, other_chats: Sequence[Chat]) -> list[Person]:
             for place, message in enumerate(talk)
         ]
         questions = [
-            Question(case["question"], case["kind"], frozenset(_holding(own, case["must"][0])[:1]))
-            for case in raw["questions"]
-            if case["kind"] in ("standing", "lookup")
+            Case(case.text, case.kind, frozenset(_holding(own, case.must[0])[:1]))
+            for case in person.questions
+            if case.kind in ("standing", "lookup")
         ]
-        found.append(
-            Person(Chat(raw["id"], sorted([*own, *talk], key=lambda m: m.at), questions, []), raw["questions"])
-        )
+        messages = sorted([*own, *talk], key=lambda message: message.at)
+        chat = Chat(person.id, messages, questions, messages[-1].at + timedelta(days=1))
+        found.append(Person(chat, person.questions))
     return found
 
 
@@ -74,6 +74,6 @@ def remarks(chats: Sequence[Chat]) -> list[Chat]:
             said = replace(speaker, id=f"remark-{row}", content=earlier, at=listener.at, session=listener.session)
             messages[place:place] = [said, replace(listener, id=f"reply-{row}", content=reply)]
             kind = "short" if len(later.split()) < _SHORT_WORDS else "long"
-            questions.append(Question(later, kind, frozenset([said.id])))
-        made.append(Chat(f"{chat.id}-{number}", messages, questions, []))
+            questions.append(Case(later, kind, frozenset([said.id])))
+        made.append(Chat(f"{chat.id}-{number}", messages, questions, chat.now))
     return made

@@ -6,33 +6,23 @@ Each figure is the share of a kind's questions whose context holds every `must` 
 """
 
 import argparse
-import tempfile
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from statistics import mean
 
-from agent_memory import Memory
+from agent_memory.evaluation import Evaluation
 from benchmarks import made_up
 from benchmarks.chats import load_sets
-from benchmarks.recall import BUDGET, add_chat, table
+from benchmarks.recall import BUDGET, table
 
 PEOPLE = Path(__file__).with_name("people.jsonl")
 
 
 def measure(people: Sequence[made_up.Person], embeddings: str | None) -> str:
-    right, tokens = defaultdict(list), defaultdict(list)
-    with tempfile.TemporaryDirectory() as folder, Memory(folder, llm=None, embeddings=embeddings) as memory:
-        for person in people:
-            user = add_chat(memory.user(person.chat.id), person.chat)
-            for case in person.cases:
-                context = user.context(case["question"], max_tokens=BUDGET, now=made_up.NOW)
-                shown = {
-                    words for words in case["must"] + case["must_not"] if words.casefold() in context.text.casefold()
-                }
-                right[case["kind"]].append(shown == set(case["must"]))
-                tokens[case["kind"]].append(context.tokens)
-    rows = ([kind, len(right[kind]), float(mean(right[kind])), round(mean(tokens[kind]))] for kind in right)
+    chats = [replace(person.chat, questions=person.cases, now=made_up.NOW) for person in people]
+    report = Evaluation(chats, embeddings=embeddings, max_tokens=BUDGET, baselines=None).run()
+    figures = {kind: report.figures(kind=kind) for kind in report.kinds}
+    rows = ([kind, own.cases, own.passed, round(own.tokens)] for kind, own in figures.items())
     return table(["Kind", "Questions", "Right", "Tokens"], rows)
 
 

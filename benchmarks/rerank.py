@@ -4,18 +4,20 @@ python -m benchmarks.rerank DATA [--model NAME]
 """
 
 import argparse
-import tempfile
 import time
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from langchain_classic.retrievers.document_compressors import CrossEncoderReranker
 from langchain_core.cross_encoders import BaseCrossEncoder
 
-from agent_memory import Memory
+from agent_memory.evaluation.methods import Ours
+from agent_memory.evaluation.scoring import recall_at
+from agent_memory.evaluation.storing import stored
 from benchmarks.chats import load_sets
-from benchmarks.recall import Results, add_chat, measure_user, table
+from benchmarks.recall import table
 
 
 class LocalCrossEncoder(BaseCrossEncoder):
@@ -34,17 +36,15 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="cross-encoder/ms-marco-MiniLM-L6-v2")
     arguments = parser.parse_args()
     methods = {"Without": None, "Reranked": CrossEncoderReranker(model=LocalCrossEncoder(arguments.model), top_n=30)}
-    results, seconds = Results(), defaultdict(list)
-    for name, chats in load_sets(arguments.data).items():
+    sets, shares, seconds = load_sets(arguments.data), defaultdict(list), defaultdict(list)
+    for (name, chats), (method, reranker) in product(sets.items(), methods.items()):
         for chat in chats:
-            with tempfile.TemporaryDirectory() as folder:
-                for method, reranker in methods.items():
-                    with Memory(folder, llm=None, rerank=reranker) as memory:
-                        user, began = add_chat(memory.user("user"), chat), time.process_time()
-                        measure_user(results, name, method, user, chat, [])
-                        seconds[method].append((time.process_time() - began) / len(chat.questions))
+            with stored(chat, rerank=reranker) as store:
+                began = time.process_time()
+                shares[name, method] += [recall_at(store, Ours(store), case, 10) for case in chat.questions]
+                seconds[method].append((time.process_time() - began) / len(chat.questions))
     rows = (
-        [method, *(results.mean(name, method, None) for name in results.sets), f"{1000 * median(seconds[method]):.0f}"]
+        [method, *(mean(shares[name, method]) for name in sets), f"{1000 * median(seconds[method]):.0f}"]
         for method in methods
     )
-    print(table(["recall@10", *results.sets, "CPU ms a search"], rows))
+    print(table(["recall@10", *sets, "CPU ms a search"], rows))

@@ -16,7 +16,8 @@ import psutil
 import psycopg
 
 from agent_memory import Memory, StorageSettings
-from benchmarks.chats import Chat, load_sets
+from agent_memory.evaluation import Chat
+from benchmarks.chats import load_sets
 from tests.servers import Chroma, Postgres
 
 
@@ -29,8 +30,8 @@ def fill(memory: Memory, chats: Sequence[Chat]) -> None:
         user, said = memory.user(chat.id), {message.id: message.at for message in chat.messages}
         user.add(chat.messages)
         for fact in chat.facts:
-            sources = [source for source in fact["sources"] if source in said]
-            user.remember(fact["text"], sources=sources, at=said[sources[0]] if sources else chat.messages[0].at)
+            sources = [source for source in fact.sources if source in said]
+            user.remember(fact.text, sources=sources, at=said[sources[0]] if sources else chat.messages[0].at)
     if failures := memory.flush():
         raise SystemExit(str(failures))
 

@@ -2,7 +2,7 @@
 
     python -m benchmarks.small_model PERSONAS --url http://127.0.0.1:8080/v1 --other-chat CHATS
 
-PERSONAS holds a chat on each line, in the format of `benchmarks.chats`, whose questions have the words that their
+PERSONAS holds a chat on each line, in the format of docs/evaluation.md, whose questions have the words that their
 context `must` and `must_not` hold. CHATS is other talk to mix in, which is not learned from. Every fact is printed with
 its quote, for a reader to judge. It exits with 1 if a message was lost or left pending.
 """
@@ -10,25 +10,29 @@ its quote, for a reader to judge. It exits with 1 if a message was lost or left 
 import argparse
 import hashlib
 import json
-import statistics
 import tempfile
-from collections import Counter, defaultdict
-from datetime import UTC, datetime, timedelta
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 import httpx
 from langchain_openai import ChatOpenAI
 
-from agent_memory import LearningError, LearnReport, Memory, User
+from agent_memory import LearningError, LearnReport, Message, User
+from agent_memory.evaluation import Chat, Figures
+from agent_memory.evaluation.cases import OFF_TOPIC
+from agent_memory.evaluation.methods import Ours
+from agent_memory.evaluation.reading import read
+from agent_memory.evaluation.scoring import score
+from agent_memory.evaluation.storing import StoredChat, stored
+from benchmarks.made_up import NOW
 
-NOW = datetime(2024, 9, 30, 12, tzinfo=UTC)
 BUDGET = 1000
 ROUNDS = 3
 LEFT_OUT = ("foreign", "secret", "withdrawn")
 """The kinds of question whose `must_not` words no fact may hold."""
-
-Persona = dict[str, Any]
 
 
 class Replay(httpx.HTTPTransport):
@@ -51,21 +55,15 @@ class Replay(httpx.HTTPTransport):
         return httpx.Response(200, json=answer)
 
 
-def read(path: Path) -> list[Persona]:
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
-
-
-def filler(chat: Persona) -> list[dict[str, Any]]:
+def filler(chat: Chat) -> list[Message]:
     """Return a chat without its evidence, spread over nearly twice the time."""
-    planted = {source for question in chat["questions"] for source in question["evidence"]}
-    start = datetime.fromisoformat(chat["messages"][0]["at"])
+    planted = {source for case in chat.questions for source in case.evidence}
 
-    def moved(message: dict[str, Any]) -> dict[str, Any]:
-        at = datetime.fromisoformat(message["at"])
-        at += timedelta(days=round(0.9 * (at - start).days))
-        return message | {"at": at, "session": f"other-{message['session']}", "content": message["content"][:600]}
+    def moved(message: Message) -> Message:
+        at = message.at + timedelta(days=round(0.9 * (message.at - chat.messages[0].at).days))
+        return replace(message, at=at, session=f"other-{message.session}", content=message.content[:600])
 
-    return [moved(m) for m in chat["messages"] if m["id"] not in planted and m["content"] != "Understood."]
+    return [moved(m) for m in chat.messages if m.id not in planted and m.content != "Understood."]
 
 
 def learn(user: User) -> list[LearnReport]:
@@ -79,34 +77,30 @@ def learn(user: User) -> list[LearnReport]:
     return reports
 
 
-def scores(users: list[User], personas: list[Persona], *, show: bool) -> dict[str, str]:
+def scores(stores: list[StoredChat], *, show: bool) -> dict[str, str]:
     """Return, for each kind of question, how many contexts hold every `must` and no `must_not`."""
-    right, sizes = defaultdict(list), []
-    for user, persona in zip(users, personas, strict=True):
-        for asked in persona["questions"]:
-            context = user.context(asked["question"], max_tokens=BUDGET, now=NOW)
-            wrong = [words for words in asked["must"] if words.casefold() not in context.text.casefold()]
-            wrong += [words for words in asked["must_not"] if words.casefold() in context.text.casefold()]
-            if asked["kind"] == "off_topic":
-                sizes.append(context.tokens)
-            else:
-                right[asked["kind"]].append(not wrong)
-            if show and wrong:
-                print(f"{persona['id']} {asked['kind']}: {asked['question']!r} fails on {wrong}")
-    figures = {kind: f"{sum(results)} of {len(results)}" for kind, results in right.items()}
-    return figures | {"off_topic_tokens": f"{statistics.mean(sizes or [0]):.0f}"}
+    found = [score(store, Ours(store), case, 10, BUDGET) for store in stores for case in store.chat.questions]
+    for each in found:
+        if show and each.passed is False:
+            print(f"{each.case} {each.case.kind}: {each.case.text!r} fails on {[*each.missing, *each.leaked]}")
+    figures = {}
+    for kind in dict.fromkeys(each.case.kind for each in found if each.case.kind != OFF_TOPIC):
+        outcomes = [each.passed for each in found if each.case.kind == kind]
+        figures[kind] = f"{outcomes.count(True)} of {len(outcomes)}"
+    off_topic = Figures.of([each for each in found if each.case.kind == OFF_TOPIC])
+    return figures | {"off_topic_tokens": f"{off_topic.tokens or 0:.0f}"}
 
 
-def describe(users: list[User], personas: list[Persona], reports: list[LearnReport], written: int) -> None:
+def describe(stores: list[StoredChat], reports: list[LearnReport], written: int) -> None:
     kept = false = 0
-    for user, persona in zip(users, personas, strict=True):
-        barred = [w.casefold() for q in persona["questions"] if q["kind"] in LEFT_OUT for w in q["must_not"]]
-        passed = [w.casefold() for q in persona["questions"] if q["kind"] == "passing" for w in q["must_not"]]
-        for fact in user.facts():
+    for store in stores:
+        barred = [w.casefold() for case in store.chat.questions if case.kind in LEFT_OUT for w in case.must_not]
+        passed = [w.casefold() for case in store.chat.questions if case.kind == "passing" for w in case.must_not]
+        for fact in store.user.facts():
             kept += 1
             false += any(words in fact.text.casefold() for words in barred + passed * bool(fact.standing))
             kind = "passing" if fact.passing else {True: "lasting", False: "event", None: "disputed"}[fact.standing]
-            print(f"{persona['id']} kept ({kind}): {fact.text!r}, from {fact.quote!r}")
+            print(f"{store.chat.id} kept ({kind}): {fact.text!r}, from {fact.quote!r}")
     dropped = [each for report in reports for each in report.dropped]
     for each in dropped:
         print(f"dropped ({each.reason}): {each.text!r}")
@@ -132,7 +126,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--embeddings", help="by default, the local model")
     parser.add_argument("--show", action="store_true", help="print each failed question")
     options = parser.parse_args(arguments)
-    personas = read(options.personas)[: options.count]
+    personas = read(options.personas, NOW)[: options.count]
     others = read(options.other_chat) if options.other_chat else []
     scratch = tempfile.TemporaryDirectory()
     replay = Replay(options.cache or Path(scratch.name, "answers"))
@@ -147,22 +141,19 @@ def main(arguments: list[str] | None = None) -> None:
     )
 
     figures, sound = {}, True
-    with (
-        scratch as folder,
-        Memory(Path(folder, "store"), llm=model, embeddings=options.embeddings, background=False) as memory,
-    ):
+    with scratch, ExitStack() as opened:
         for way in ("With learning", "Without"):
-            users, reports = [memory.user(f"{way} {persona['id']}") for persona in personas], []
-            for number, (user, persona) in enumerate(zip(users, personas, strict=True)):
-                user.add(persona["messages"])
+            stores = [opened.enter_context(stored(each, llm=model, embeddings=options.embeddings)) for each in personas]
+            reports = []
+            for number, store in enumerate(stores):
                 if way != "Without":
-                    reports += learn(user)
-                    sound &= not reports[-1].pending and len(user.messages()) == len(persona["messages"])
+                    reports += learn(store.user)
+                    sound &= not reports[-1].pending and len(store.user.messages()) == len(store.chat.messages)
                 if others:
-                    user.add(filler(others[number % len(others)]))
+                    store.user.add(filler(others[number % len(others)]))
             if reports:
-                describe(users, personas, reports, replay.written)
-            figures[way] = scores(users, personas, show=options.show)
+                describe(stores, reports, replay.written)
+            figures[way] = scores(stores, show=options.show)
             if options.show:
                 print(f"({way})\n")
 

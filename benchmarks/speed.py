@@ -142,7 +142,7 @@ def fill(system: str, folder: Path, data: Path, size: int, facts: int, threads: 
         embedding += _seconds(embeddings.embed_documents, sample) * sum(map(len, texts)) / sum(map(len, sample))
         adding += _seconds(store.add, batch)
     if facts:
-        own = [fact["text"] for chats in load_sets(data).values() for chat in chats for fact in chat.facts]
+        own = [fact.text for chats in load_sets(data).values() for chat in chats for fact in chat.facts]
         store.remember(own[:facts])
     store.close()
     return adding, embedding

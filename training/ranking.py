@@ -18,6 +18,7 @@ from scipy.special import expit, log_softmax
 from sklearn.linear_model import LogisticRegression
 
 from agent_memory import Memory
+from agent_memory.evaluation import Chat
 from agent_memory.minilm import MiniLMEmbeddings
 from agent_memory.operations import searching
 from agent_memory.search import score
@@ -26,7 +27,7 @@ from agent_memory.search.question import Question
 from agent_memory.search.retrieve import SHORTLIST, Shortlists
 from agent_memory.search.score import PROFILES
 from benchmarks import made_up
-from benchmarks.chats import Chat, load_sets
+from benchmarks.chats import load_sets
 
 FOLDS = 5
 # Bounds keep each weight's sign explainable. Those above 0 guard what the sets are too small to show, such as

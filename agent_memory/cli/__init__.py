@@ -12,7 +12,7 @@ from agent_memory.cli.shell import app
 from agent_memory.errors import AgentMemoryError
 
 # Importing a module registers its commands, which `--help` lists in this order.
-_COMMANDS = ("demo", "chat", "memories", "knowledge", "learning", "data", "upkeep", "serve", "mcp")
+_COMMANDS = ("demo", "chat", "memories", "knowledge", "learning", "data", "upkeep", "evaluate", "serve", "mcp")
 
 
 def commands() -> typer.Typer:

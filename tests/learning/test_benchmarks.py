@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from agent_memory.evaluation.answers import JUDGE
 from benchmarks import answers, learning_cost, small_model
 from benchmarks.chats import load_sets
 from tests.learning.script import answer, fact, said
@@ -34,23 +35,21 @@ def test_one_command_marks_the_answers_of_all_three_methods(locomo, openai, monk
         if "response_format" in request:
             return answer(fact("My tortoise is called Mabel", "Ann has a tortoise called Mabel."))(request)
         system, user = (message["content"] for message in request["messages"])
-        if system == answers.JUDGE:
+        if system == JUDGE:
             return "Yes." if json.loads(user)["true"] == json.loads(user)["given"] else "NO"
         return "Mabel" if "Mabel" in system and "tortoise" in user else "Unknown"
 
     openai.default = model
     monkeypatch.setenv("OPENAI_API_KEY", "test-key")
     monkeypatch.setenv("OPENAI_BASE_URL", openai.url)
-    answers.main([str(locomo), "--embeddings", "fake", "-k", "2", "--out", str(tmp_path / "out.jsonl")])
+    answers.main([str(locomo), "--embeddings", "fake", "--max-tokens", "80", "--out", str(tmp_path / "out.jsonl")])
 
     printed = capsys.readouterr().out
     assert "1 added" in printed
-    for method in ("agent-memory", "full history", "plain top-2"):
+    for method in ("agent-memory", "full history", "plain top-k"):
         assert f"| {method} | all | 2 | 50.0% | 0.500 |" in printed
-    tokens = {
-        row["method"]: row["tokens"] for row in map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
-    }
-    assert tokens["plain top-2"] < tokens["full history"] / 10
+    methods = json.loads((tmp_path / "out.jsonl").read_text().splitlines()[0])["methods"]
+    assert methods["plain top-k"]["tokens"] < methods["full history"]["tokens"] / 10
 
 
 def test_without_a_key_the_command_says_how_to_set_one(locomo):
