@@ -135,12 +135,9 @@ class Memory:
             )
         return self._store.learned.add(subscriber)
 
-    def _change_marks(self, ids: list[str]) -> dict[str, object]:
-        """Map each user to a value that changes when any process writes to them. No user is locked or opened."""
-        if self._store.database.closed:
-            return dict.fromkeys(ids, "closed")
-        keys = {user_key(user_id): user_id for user_id in ids}
-        return {keys[key]: mark for key, mark in self._store.backend.change_marks(list(keys)).items()}
+    def _change_marks(self, keys: list[str]) -> dict[str, object]:
+        """Map each key to a value that changes when any process writes to its record. None is locked or opened."""
+        return dict.fromkeys(keys, "closed") if self._store.database.closed else self._store.backend.change_marks(keys)
 
     def flush(self) -> list[JobFailure]:
         """Finish the background work now, and return what failed. That stays queued."""

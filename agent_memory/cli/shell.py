@@ -57,12 +57,16 @@ class Shell:
         max_age = duration(self.max_age_days, "--max-age-days")
         return agent_memory.StorageSettings(max_age=max_age, database_url=self.database_url, chroma_url=self.chroma_url)
 
+    @property
+    def has_store(self) -> bool:
+        parts = (self.path.expanduser() / name for name in ("store.json", "users", "tokens.sqlite3"))
+        return bool(self.database_url) or any(part.exists() for part in parts)
+
     def require_store(self) -> None:
         """A mistyped path must not pass for an empty store, a finished erasure or a good backup."""
-        folder = self.path.expanduser()
-        if not (self.database_url or (folder / "store.json").exists() or (folder / "users").exists()):
+        if not self.has_store:
             raise ConfigurationError(
-                f"{folder} holds no store. Nothing was changed. Check --path, or AGENT_MEMORY_PATH; "
+                f"{self.path.expanduser()} holds no store. Nothing was changed. Check --path, or AGENT_MEMORY_PATH; "
                 "the first `add`, `add-files`, `remember` or `import` makes a store."
             )
 

@@ -71,7 +71,8 @@ def here_or_shared(user: UserStore, read: Callable[[Record], T]) -> T:
 def status(record: Record, user: UserStore) -> Status:
     counts, state = record.notes.counts(), record.state
     pending, failed, errors = record.messages.unlearned()
-    doubts = Queue(record).doubts()
+    # These are counted for the user as a whole, so they would tell one agent of another's messages.
+    doubts = {"dropped": {}, "quoted": {}} if record.agent else Queue(record).doubts()
     jobs, spent = user.failing(record), spending.by_job(record)
     return Status(
         revision=state.version,

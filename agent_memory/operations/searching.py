@@ -171,7 +171,9 @@ def _log(
     started: float,
 ) -> None:
     now, milliseconds = clock.now(), 1000 * (time.perf_counter() - started)
-    search.log.append(Retrieval(now, operation, milliseconds, tuple(hit.id for hit in hits[:100]), tokens, user.agent))
+    # The log is also read through handles that were not given the same shared memories.
+    own = tuple(hit.id for hit in hits[:100] if hit.shared is None)
+    search.log.append(Retrieval(now, operation, milliseconds, own, tokens, user.agent))
     del search.log[:-KEPT_RETRIEVALS]
     # Only this process is told, so that a search writes nothing. With more users, each is saved less often.
     delay = SHORTLY * (1 + len(user.store.indexes) // 10)

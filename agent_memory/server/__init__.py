@@ -5,10 +5,11 @@ from agent_memory.errors import ConfigurationError
 try:
     import fastapi  # noqa: F401
     import itsdangerous  # noqa: F401
+    import throttled  # noqa: F401
     import uvicorn  # noqa: F401
 except ImportError as error:
     raise ConfigurationError(
-        "The server needs FastAPI, itsdangerous and uvicorn. In agent-memory's folder, run: pip install '.[server]'"
+        "The server needs the server extra. In agent-memory's folder, run: pip install '.[server]'"
     ) from error
 
 from agent_memory.server.app import create_app

@@ -11,10 +11,13 @@ from fastapi.security import HTTPBearer
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from agent_memory import AgentMemoryError, Memory
-from agent_memory.server import problems, tokens
+from agent_memory.server import origins, problems, tokens
 from agent_memory.server.caller import ServedMemory
+from agent_memory.server.description import DescribedApp
 from agent_memory.server.guard import Guard
-from agent_memory.server.routes import chat, events, facts, graph, library, memories, messages, recall, transfer, users
+from agent_memory.server.registry import TokenRegistry
+from agent_memory.server.routes import ROUTERS
+from agent_memory.server.throttle import MAIN_RATE, USER_RATE, Throttle
 from agent_memory.server.watching import Watcher
 
 STATIC = Path(__file__).with_name("static")
@@ -34,12 +37,22 @@ async def health(memory: ServedMemory) -> Health:
     return Health("ok")
 
 
-def create_app(memory: Memory, token: str, *, allowed_hosts: Iterable[str] = ()) -> FastAPI:
+def create_app(
+    memory: Memory,
+    token: str,
+    *,
+    allowed_hosts: Iterable[str] = (),
+    allowed_origins: Iterable[str] = (),
+    rate_limit: int = USER_RATE,
+    main_rate_limit: int = MAIN_RATE,
+) -> FastAPI:
     """Return the API and the dashboard for `memory`, which stays yours to close.
 
-    `token` opens every user. Requests must be addressed to loopback or to a name in `allowed_hosts`.
+    `token` opens every user. Requests must be addressed to loopback or to a name in `allowed_hosts`. Other sites'
+    pages can call it only from `allowed_origins`. `rate_limit` is how many requests a minute each user's token may
+    make, and `main_rate_limit` how many `token` may; 0 is no limit.
     """
-    app = FastAPI(
+    app = DescribedApp(
         title="agent-memory",
         summary="A lasting memory of each user for LLM agents.",
         version=version("agent-memory"),
@@ -52,14 +65,22 @@ def create_app(memory: Memory, token: str, *, allowed_hosts: Iterable[str] = ())
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.memory, app.state.token, app.state.stopping = memory, tokens.checked(token), False
-    app.state.watcher = Watcher(memory)
+    app.state.registry = registry = TokenRegistry(memory, token)
+    app.state.watcher = Watcher(memory, registry)
     # This counts chunked bodies. The guard, added last, runs first and refuses a stated length in our own words.
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=problems.MAX_BODY_BYTES)
-    app.add_middleware(Guard, token=token, hosts=tuple(allowed_hosts))
+    app.add_middleware(
+        Guard,
+        token=token,
+        hosts=tuple(allowed_hosts),
+        allowed_origins=origins.checked(allowed_origins),
+        registry=registry,
+        throttle=Throttle(rate_limit, main_rate_limit),
+    )
     problems.install(app)
     bearer = Depends(HTTPBearer(auto_error=False))  # For the OpenAPI document: the guard does the checking.
-    for module in (recall, messages, facts, library, graph, memories, chat, events, transfer, users):
-        app.include_router(module.router, prefix="/api", dependencies=[bearer], responses=problems.DOCUMENTED)
+    for router in ROUTERS:
+        app.include_router(router, prefix="/api", dependencies=[bearer], responses=problems.DOCUMENTED)
     app.get("/health", tags=["server"], responses={503: {"model": problems.Problem}})(health)
     app.frontend("/", directory=STATIC, fallback=None)
     return app

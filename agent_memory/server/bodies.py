@@ -1,8 +1,8 @@
 """What requests send. Their limits are the library's own types, so the OpenAPI document shows them."""
 
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool, field_validator, model_validator
 
 from agent_memory.records import Kind, limits
 
@@ -15,6 +15,11 @@ Many: TypeAlias = Annotated[list[T], Field(fail_fast=True, max_length=MOST_ITEMS
 Roles: TypeAlias = Annotated[
     Many[Literal["user", "assistant", "tool"]] | None,
     Field(description="Search only the messages of these roles. Tool results are found only in this way."),
+]
+Metadata: TypeAlias = Annotated[dict[str, Any] | None, Field(description="Your own values, which `where` can match.")]
+Where: TypeAlias = Annotated[
+    dict[str, Any] | None,
+    Field(description="Values of the metadata, or conditions on them.", examples=[{"channel": {"$in": ["email"]}}]),
 ]
 
 
@@ -30,7 +35,9 @@ class Body(BaseModel):
 
 
 class NewMessage(BaseModel):
-    """A message in our shape or OpenAI's; other fields are ignored. With an `id`, sending it again adds nothing."""
+    """A message in our shape or OpenAI's; other fields join its metadata. With an `id`, it is stored only once."""
+
+    model_config = ConfigDict(extra="allow")
 
     role: str = Field(examples=["user", "assistant", "system", "tool"])
     content: limits.Content | list[Any] | None = Field(None, examples=["I am allergic to peanuts."])
@@ -40,11 +47,13 @@ class NewMessage(BaseModel):
     session: limits.LabelOrEmpty | None = None
     tool_calls: Many[dict[str, Any]] | None = None
     tool_call_id: limits.LabelOrEmpty | None = None
+    metadata: Metadata = None
 
 
 class NewMessages(Body):
     messages: Many[NewMessage]
     session: limits.Label = "default"
+    metadata: Metadata = None
     learn: bool = Field(False, description="Queue them for the server's model to learn from.")
     resent: bool = Field(False, description="They are the session's history so far; store only what is new.")
 
@@ -67,7 +76,7 @@ class NewFact(Body):
     at: AwareDatetime | None = None
     ttl: limits.Seconds | None = Field(None, description="Seconds until it is removed.")
     sources: Many[limits.Label] = Field([], description="The ids of the messages that it rests on.")
-    metadata: dict[str, Any] | None = None
+    metadata: Metadata = None
 
 
 class MemoryId(Body):
@@ -84,8 +93,23 @@ class Correction(MemoryId):
 
 class NewKnowledge(Body):
     text: limits.Document
-    topic: limits.Label
+    topic: limits.Label | None = None
     source: limits.Line | None = Field(None, description="Where it came from. It is kept as text, and never opened.")
+    key: limits.Line | None = Field(None, description="It replaces the knowledge with the same key.")
+    metadata: Metadata = None
+
+
+class NewSection(Body):
+    text: limits.Document
+    metadata: Metadata = Field(None, examples=[{"heading": "Returns", "page": 3}])
+
+
+class NewDocument(Body):
+    key: limits.Line
+    sections: Many[NewSection] = Field(min_length=1)
+    topic: limits.Label | None = None
+    source: limits.Line | None = None
+    metadata: Metadata = None
 
 
 class NewProcedure(Body):
@@ -95,31 +119,40 @@ class NewProcedure(Body):
     description: limits.Description = ""
     topic: limits.Label | None = None
     sources: Many[limits.Label] = []
+    metadata: Metadata = None
 
 
-class RecallQuery(Body):
+class Search(Body):
     query: limits.QueryText
-    k: limits.HitCount = 10
     now: AwareDatetime | None = None
+    where: Where = None
+    session: limits.Label | None = None
+    since: AwareDatetime | None = None
+    until: AwareDatetime | None = None
+    roles: Roles = None
     kinds: Many[Kind] | None = None
     topic: limits.Label | None = None
-    roles: Roles = None
+    store: StrictBool = Field(True, description="If false, the search is left out of the retrievals.")
+
+
+class RecallQuery(Search):
+    k: limits.HitCount = 10
     min_score: limits.Fraction = Field(0, description="Leave out the hits that score less.")
 
 
-class ContextQuery(Body):
-    query: limits.QueryText
+class ContextQuery(Search):
     max_tokens: limits.TokenBudget = 1000
-    now: AwareDatetime | None = None
     k: limits.HitCount | None = None
     recent: Many[NewMessage] = Field([], description="The turns that your prompt shows anyway.")
-    roles: Roles = None
 
 
 class ChatMessage(Body):
     text: limits.MessageText
     session: limits.Label = "default"
     id: limits.Label | None = Field(None, description="Sending the same id again is a retry.")
+    metadata: Metadata = None
+    where: Where = None
+    store: StrictBool = Field(True, description="If false, the turn recalls as usual and leaves no trace.")
 
 
 class Timezone(Body):
@@ -128,3 +161,19 @@ class Timezone(Body):
 
 class TokenRequest(Body):
     ttl: limits.Seconds | None = Field(None, description="Seconds until it expires; by default, never.")
+    agent: limits.Label | None = Field(None, description="The one agent as which it sees and records.")
+    shared: Many[limits.Label] | None = Field(None, description="The shared memories that it can read.")
+
+
+class Revocation(Body):
+    """Give exactly one of the three."""
+
+    id: limits.Label | None = Field(None, description="A token's id, from the user's list.")
+    token: limits.Line | None = Field(None, description="The token itself, which need not be in the list.")
+    all: StrictBool = Field(False, description="Every token that the user has been issued so far.")
+
+    @model_validator(mode="after")
+    def _one(self) -> Self:
+        if (self.id is not None) + (self.token is not None) + self.all != 1:
+            raise ValueError("give exactly one of `id`, `token` and `all`")
+        return self

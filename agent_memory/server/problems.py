@@ -29,8 +29,8 @@ class Problem:
 class Refusal(Exception):
     """A request that is turned down before it reaches the library."""
 
-    def __init__(self, status: int, error: str, detail: str) -> None:
-        self.status, self.problem = status, Problem(error, detail)
+    def __init__(self, status: int, error: str, detail: str, headers: Mapping[str, str] | None = None) -> None:
+        self.status, self.problem, self.headers = status, Problem(error, detail), headers
 
 
 # Subclasses come before their bases.
@@ -55,12 +55,13 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
     }
     for status, description in {
         400: "The request cannot be read, or is for another host.",
-        401: "The token is missing, wrong or expired.",
-        403: "The token is another user's, or another site's page sent the request.",
+        401: "The token is missing, wrong, expired or revoked.",
+        403: "The token does not open this, or another site's page sent the request.",
         404: "The user has no such memory.",
         409: "The id is in use for other content, the server has no model, or the store is read-only.",
         413: "The body, or a text in it, is over its limit.",
         422: "A value is not acceptable.",
+        429: "The token is over its rate limit. `Retry-After` says for how many seconds.",
         502: "The model or the embedder failed.",
         503: "The store cannot be reached.",
     }.items()
@@ -111,7 +112,7 @@ def respond(error: Exception) -> Response:
     status, problem = explain(error)
     headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(status)
     # ASCII, because a detail can name a field that is not valid Unicode.
-    return Response(json.dumps(asdict(problem)), status, getattr(error, "headers", headers), "application/json")
+    return Response(json.dumps(asdict(problem)), status, getattr(error, "headers", None) or headers, "application/json")
 
 
 def install(app: FastAPI) -> None:

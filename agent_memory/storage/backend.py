@@ -96,6 +96,12 @@ class Backend(Protocol):
     def update_settings(self, changes: Mapping[str, str], *, overwrite: bool) -> dict[str, str]:
         """Record settings, making the store if need be, and return all of them."""
 
+    def tokens(self) -> AbstractContextManager[Connection | None]:
+        """Give a connection that can read the table of `storage/tokens.py`, or None if there is no such table yet."""
+
+    def changing_tokens(self) -> AbstractContextManager[Connection]:
+        """Wait to be that table's only writer, making it if need be, and commit at the end."""
+
     def close(self) -> None: ...
 
 

@@ -1,6 +1,7 @@
 """A store in a folder: a SQLite file for each user, and file locks between processes.
 
 store.json            the format and the embedder
+tokens.sqlite3        the server's tokens, once it has any
 users/<key>/          id, record.sqlite3, chroma/
 due/<job>/<key>       background work; the file's time says when
 locks/                store, users/<key>, <job>/<key>
@@ -28,12 +29,13 @@ from agent_memory.errors import DamagedStoreError, StorageError, UnfinishedRemov
 from agent_memory.runtime import forks
 from agent_memory.runtime.clock import from_micros, to_micros
 from agent_memory.runtime.pool import Pool
-from agent_memory.storage import schema, sqlite
+from agent_memory.storage import schema, sqlite, tokens
 from agent_memory.storage.backend import LOCK_SECONDS, UserLock, busy, is_key_of, is_shared
 from agent_memory.storage.chroma_files import destroy
 from agent_memory.storage.locks import locked
 
 RECORD = "record.sqlite3"
+TOKENS = "tokens.sqlite3"
 OPEN_RECORDS = 48
 _NOBODY = "nobody"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -184,6 +186,29 @@ class Embedded:
                 draft.replace(self.root / "store.json")
                 _sync(self.root)
         return after
+
+    @contextmanager
+    def tokens(self) -> Iterator[Connection | None]:
+        path = _path(self.root, TOKENS)
+        with (
+            self._explained(path),
+            forks.transactions,
+            sqlite.plain(path) if path.exists() else nullcontext() as opened,
+        ):
+            yield opened
+
+    @contextmanager
+    def changing_tokens(self) -> Iterator[Connection]:
+        path = _path(self.root, TOKENS)
+        with self._explained(path), locked(self.subfolder("locks") / "tokens", LOCK_SECONDS), forks.transactions:
+            if not path.exists():  # Made aside, so that no reader finds it without its table.
+                _write(draft := path.with_suffix(".new"), b"")
+                with sqlite.plain(draft) as connection, connection.begin():
+                    tokens.metadata.create_all(connection)
+                draft.replace(path)
+                _sync(self.root)
+            with sqlite.plain(path) as connection, connection.begin():
+                yield connection
 
     def sweep(self) -> None:
         """Finish removing what a killed process left half made or half erased."""

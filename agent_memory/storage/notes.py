@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Row, delete, false, func, insert, select, true, update
+from sqlalchemy import ColumnElement, Row, Select, delete, false, func, insert, select, true, update
 
 from agent_memory.records import Episode, Fact, Item, Knowledge, Note, Procedure
 from agent_memory.records.agents import COMMON
@@ -52,6 +52,8 @@ class Notes:
                 "kind": note.kind,
                 "agent": note.agent or COMMON,
                 "slot": digest(_slot(note)),
+                "topic": digest(note.topic) if isinstance(note, Knowledge) and note.topic else None,
+                "part": note.part if isinstance(note, Knowledge) and note.key else None,
                 "digest": digest(note.text),
                 "revision": self._changed(),
                 "fresh_at": fresh_at,
@@ -109,6 +111,35 @@ class Notes:
 
     def with_text(self, kind: type[N], text: str) -> list[N]:
         return self._select(_c.kind == kind.kind, _c.digest == digest(text))
+
+    def knowledge_page(
+        self, topic: str | None, key: str | None, offset: int, limit: int
+    ) -> tuple[list[Knowledge], int]:
+        """Return some texts, newest first or in the order of the document with `key`, and how many there are."""
+        chosen = select(_c.seq).where(self._mine, _c.kind == Knowledge.kind)
+        if topic is not None:
+            chosen = chosen.where(_c.topic == digest(topic))
+        if key is not None:
+            chosen = chosen.where(_c.slot == digest(document_slot(key)), _SHOWN)
+        rows, total = self._page(chosen, [_c.seq.desc()] if key is None else [_c.part, _c.agent], offset, limit)
+        return self._in_order([row.seq for row in rows]), total
+
+    def documents_page(self, offset: int, limit: int) -> tuple[list[tuple[Knowledge, int]], int]:
+        """Return the newest section and the size of some documents, newest first, and how many there are."""
+        newest = func.max(_c.seq)
+        chosen = select(newest, func.count()).where(self._mine, _c.kind == Knowledge.kind, _c.part.is_not(None))
+        rows, total = self._page(chosen.group_by(_c.slot, _c.agent), [newest.desc()], offset, limit)
+        return list(zip(self._in_order([row[0] for row in rows]), (row[1] for row in rows), strict=True)), total
+
+    def _page(
+        self, chosen: Select[*tuple[Any, ...]], order: Sequence[Any], offset: int, limit: int
+    ) -> tuple[Sequence[Any], int]:
+        total = self._db.scalar(select(func.count()).select_from(chosen.subquery())) or 0
+        return self._db.execute(chosen.order_by(*order).offset(min(offset, total)).limit(limit)).all(), total
+
+    def _in_order(self, seqs: Sequence[int]) -> list[Any]:
+        found = {row.seq: _note(row) for row in self._at(seqs)}
+        return [found[seq] for seq in seqs]
 
     def _select(self, *conditions: ColumnElement[bool], withdrawn_too: bool = False) -> list[Any]:
         query = select(_c.kind, _c.body).where(self._mine, *conditions)

@@ -14,7 +14,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 from agent_memory.errors import ConfigurationError, StorageError
 from agent_memory.runtime import forks
 from agent_memory.runtime.threads import waiting
-from agent_memory.storage import schema
+from agent_memory.storage import schema, tokens
 from agent_memory.storage.backend import LOCK_SECONDS, UserLock, busy, digest, is_shared
 
 SCHEMA = "agent_memory"
@@ -61,7 +61,7 @@ class Postgres:
             raise ConfigurationError("PostgreSQL needs psycopg: install agent-memory's `postgres` extra.") from error
         self._claims: set[tuple[str, str]] = set()
         self._pid = os.getpid()
-        self._ready = False
+        self._ready = self._has_tokens = False
         self._listing: tuple[int, dict[bool, list[str]]] = 0, {}
 
     @contextmanager
@@ -139,6 +139,20 @@ class Postgres:
             _write_settings(connection, changes, overwrite=overwrite)
             connection.commit()
             return _read_settings(connection)
+
+    @contextmanager
+    def tokens(self) -> Iterator[sa.Connection | None]:
+        with self._connection(self._pool) as connection:
+            # Only a store that no writer of this release has opened lacks the table.
+            self._has_tokens = self._has_tokens or sa.inspect(connection).has_table("tokens")
+            yield connection if self._has_tokens else None
+
+    @contextmanager
+    def changing_tokens(self) -> Iterator[sa.Connection]:
+        with self._connection(self._pool) as connection:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_lock_id("tokens"))))
+            yield connection
+            connection.commit()
 
     def close(self) -> None:
         for engine in (self._pool, self._control):
@@ -270,6 +284,7 @@ def _prepare(connection: sa.Connection) -> None:
     if not sa.inspect(connection).has_schema(SCHEMA):
         connection.exec_driver_sql(f"CREATE SCHEMA {SCHEMA}")
     _metadata.create_all(connection)
+    tokens.metadata.create_all(connection)
     found = int(_read_settings(connection).get("format", 0))
     if found != schema.FORMAT:
         schema.upgrade(connection, found)

@@ -70,6 +70,12 @@ class ReadOnly:
         self._settings.update(changes)
         return self.settings()
 
+    def tokens(self) -> AbstractContextManager[Connection | None]:
+        return self.source.tokens()
+
+    def changing_tokens(self) -> AbstractContextManager[Connection]:
+        raise refusal()
+
     def close(self) -> None:
         self._copies.discard()
         self.source.close()

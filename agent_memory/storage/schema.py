@@ -34,6 +34,7 @@ from agent_memory.errors import NewerStoreError
 from agent_memory.language import marks
 from agent_memory.language.text import PASSAGE_BYTES
 from agent_memory.runtime.clock import from_micros, to_micros
+from agent_memory.storage.backend import digest
 
 
 class Time(TypeDecorator[datetime]):
@@ -167,6 +168,8 @@ notes = Table(
     Column("kind", Text, nullable=False),
     _agent(),
     Column("slot", Text, nullable=False),  # A digest of what its versions share: a fact's line, a procedure's name.
+    Column("topic", Text),  # Of knowledge, a digest of its topic.
+    Column("part", Integer),  # Of a document's section, its place.
     Column("digest", Text, nullable=False),  # Of its text, to find an exact repeat.
     Column("revision", BigInteger, nullable=False),
     Column("embedded", Boolean, nullable=False),
@@ -175,7 +178,8 @@ notes = Table(
     Column("withdrawn_at", Time),
     Column("body", Words, nullable=False),  # The record, as JSON.
     *_encoding(),
-    Index("notes_by_slot", "owner", "kind", "slot", "withdrawn_at"),
+    Index("notes_by_slot", "owner", "kind", "slot", "withdrawn_at", "part", "agent", "seq"),
+    Index("notes_to_list", "owner", "kind", "seq", "agent", "topic"),
     Index("notes_by_digest", "owner", "kind", "digest"),
     Index("notes_by_revision", "owner", "revision"),
     Index("notes_to_embed", "owner", "embedded"),
@@ -301,6 +305,13 @@ def _list_segments(connection: Connection) -> None:
             connection.execute(insert(segments), [{**row, "number": n} for n in range(end // SEGMENT_SEQS + 1)])
 
 
+def _note_topics(connection: Connection) -> None:
+    for owner, note_id in connection.execute(select(*notes.c["owner", "id"]).filter_by(kind="knowledge")).all():
+        one = {"owner": owner, "id": note_id}
+        if topic := json.loads(connection.execute(select(notes.c.body).filter_by(**one)).scalar_one()).get("topic"):
+            connection.execute(update(notes).filter_by(**one).values(topic=digest(topic)))
+
+
 def _remake(connection: Connection, table: Table, *columns: str) -> None:
     """Make a small table anew, keeping these columns. SQLite has no other way to change a primary key."""
     rows = [row._asdict() for row in connection.execute(select(*table.c[columns]))]
@@ -315,7 +326,7 @@ def _to_format_2(connection: Connection) -> None:
     failures.create(connection)
     spending.create(connection)
     _add_columns(connection, messages.c.withdrawn_at, notes.c.withdrawn_at)
-    _make_indexes(connection, "messages_to_learn", "messages_outside_episodes", "messages_withdrawn", "notes_by_slot")
+    _make_indexes(connection, "messages_to_learn", "messages_outside_episodes", "messages_withdrawn")
     _make_indexes(connection, "messages_by_session_time")
     _add_columns(connection, messages.c.marks, notes.c.marks, messages.c.secrets)
     _add_columns(connection, heads.c.doubts, heads.c.last_note_seq, notes.c.seq)
@@ -324,7 +335,9 @@ def _to_format_2(connection: Connection) -> None:
     segment_data.create(connection)
     _list_segments(connection)
     _add_columns(connection, *messages.c["agent", "metadata"], notes.c.agent, retrievals.c.agent)
-    _make_indexes(connection, "messages_by_agent")
+    _add_columns(connection, notes.c.topic, notes.c.part)
+    _note_topics(connection)
+    _make_indexes(connection, "messages_by_agent", "notes_by_slot", "notes_to_list")
     _remake(connection, summaries, "owner", "session", "floor", "through", "stale", "text")
     _mark(connection, messages.c.content, messages.c.role == "user", str)
     _mark(connection, notes.c.body, notes.c.kind == "fact", lambda body: json.loads(body)["text"])

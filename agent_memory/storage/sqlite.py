@@ -45,6 +45,11 @@ def for_reading(path: Path) -> Connection:
     return _open(f"{path.as_uri()}?mode=ro")
 
 
+def plain(path: Path) -> Connection:
+    """Open a database that is not a record. If the file is read-only, so is the connection."""
+    return _open(f"{path.as_uri()}?mode=rw")
+
+
 def in_memory() -> Connection:
     return _open("file::memory:")
 

@@ -22,7 +22,7 @@ from agent_memory.operations import Store, UserStore
 from agent_memory.records.reports import Progress
 from agent_memory.runtime import clock
 from agent_memory.settings import StorageSettings
-from agent_memory.storage import EPISODES, INDEX, LEARN, PURGE, SUMMARY, VECTORS, Record, bulk
+from agent_memory.storage import EPISODES, INDEX, LEARN, PURGE, SUMMARY, VECTORS, Record, bulk, tokens
 from agent_memory.storage.backend import Backend
 from agent_memory.storage.database import Database
 from agent_memory.storage.embedded import Embedded
@@ -90,6 +90,7 @@ def move(path: str | PathLike[str], to: StorageSettings, *, progress: Progress |
             raise ConfigurationError(f"{folder} holds no users. Nothing was changed. Check the path.")
         with closing(Store(folder, embedders.STORED, to)) as before:
             _adopt_settings(source.backend.settings(), before.backend)
+            tokens.copy(source.backend, before.backend)
             max_age = before.recorded_max_age()
         copier = _Copier(source.backend, max_age)
         with closing(Store(folder, embedders.STORED, replace(to, max_age=None))) as target:
@@ -191,5 +192,6 @@ def _back_up_users(store: Store, folder: Path, progress: Progress | None) -> int
                 damaged += 1
             if progress:
                 progress(done, len(keys))
+        tokens.copy(store.backend, target.backend)
         target.backend.update_settings(store.backend.settings(), overwrite=True)
     return damaged

@@ -51,7 +51,7 @@ def test_a_changed_document_replaces_its_text_and_embeds_only_what_changed(alex,
 
     after = alex.add_knowledge(handbook(("Gifts", "Wrapped."), ("Shipping", "Two days."), ("Returns", "30 days.")))
 
-    assert embedder.texts == ["Gifts: Wrapped.", "Returns: 30 days."]
+    assert sorted(embedder.texts) == ["Gifts: Wrapped.", "Returns: 30 days."]
     assert alex.knowledge(key="handbook.pdf") == after
     assert (after[1].id, after[1].metadata["page"]) == (before[0].id, 2)
     assert {hit.text for hit in alex.recall("days")} == {"Wrapped.", "Two days.", "30 days."}

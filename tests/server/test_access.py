@@ -12,7 +12,7 @@ from tests.helpers import eventually
 from tests.server.helpers import TOKEN, bearer, events
 
 SECRET = "the safe's code is 4711"
-ABOUT_THE_CALLER = {("GET", "me"), ("GET", "users")}
+ABOUT_THE_CALLER = {("GET", "me"), ("GET", "users"), ("GET", "shared")}
 
 
 def routes(api):
@@ -27,6 +27,7 @@ def good_requests(fact):
         **{("GET", route): (None, {}) for route in ("status", "messages", "sessions", "short-term", "episodes")},
         **{("GET", route): (None, {}) for route in ("facts", "knowledge", "procedures", "entities", "relations")},
         **{("GET", route): (None, {}) for route in ("graph", "retrievals", "retrievals/top", "export")},
+        **{("GET", route): (None, {}) for route in ("agents", "documents", "tokens")},
         ("GET", "events"): (None, {"seconds": 0}),
         ("GET", "memory"): (None, {"id": fact.id}),
         ("GET", "facts/history"): (None, {"id": fact.id}),
@@ -48,6 +49,10 @@ def good_requests(fact):
         ("POST", "chat/stream"): ({"text": "Hi again"}, {}),
         ("POST", "import"): ([{"role": "user", "content": "Imported"}], {}),
         ("POST", "tokens"): (None, {}),
+        ("POST", "tokens/revoke"): ({"token": user_token(TOKEN, "alex")}, {}),
+        ("POST", "documents"): ({"key": "tea", "sections": [{"text": "Steep it."}]}, {}),
+        ("POST", "documents/upload"): ("Any text.", {"name": "notes.txt"}),
+        ("DELETE", "knowledge"): (None, {"key": "tea"}),
         ("PUT", "timezone"): ({"name": "Europe/Paris"}, {}),
         ("DELETE", "short-term"): (None, {}),
         ("DELETE", "memory"): (None, {"id": fact.id}),
@@ -77,7 +82,7 @@ def test_every_data_route_refuses_no_token_and_another_users_but_takes_the_owner
 
     for (method, route), (body, query) in requests.items():
         response = api.send(
-            method, route, body, token=TOKEN if route == "tokens" else user_token(TOKEN, "alex"), **query
+            method, route, body, token=TOKEN if route.startswith("tokens") else user_token(TOKEN, "alex"), **query
         )
         assert response.is_success, (route, response.text)
 

@@ -51,6 +51,7 @@ def test_the_openapi_document_shows_the_limits_that_python_calls_have(api, alex)
     }
     for (body, name), call in calls.items():
         field = schemas[body]["properties"][name]
+        field = field.get("anyOf", [field])[0]
         most, step = ("x" * field["maxLength"], "x") if field["type"] == "string" else (int(field["maximum"]), 1)
         call(most)
         with pytest.raises(LimitError):

@@ -102,7 +102,7 @@ def test_idle_streams_read_no_record_and_a_change_is_read_once(other, path, list
     streams = {user: [listen(user) for _ in range(12)] for user in users}
     pass_polls(10)
     reads = calls_of(monkeypatch, User, "status")
-    assert all(ids == users for (ids,) in pass_polls(10)) and reads == []
+    assert all(ids == [*map(user_key, users)] for (ids,) in pass_polls(10)) and reads == []
 
     other.user("user 3").add("Again")
     assert [next(stream)[1]["messages"] for stream in streams["user 3"]] == 12 * [2]

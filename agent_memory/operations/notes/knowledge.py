@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any, TypedDict
 
 from langchain_core.documents import Document
@@ -32,6 +33,18 @@ class KnowledgeOptions(TypedDict, total=False):
     key: str | None
     metadata: Mapping[str, Any] | None
     progress: Progress | None
+
+
+@dataclass(frozen=True, slots=True)
+class DocumentInfo:
+    """The knowledge with one `key`. `at`, `source` and `topic` are those of its newest section."""
+
+    key: str
+    sections: int
+    at: datetime
+    source: str | None
+    topic: str | None
+    agent: str | None
 
 
 def draft(given: object, options: KnowledgeOptions, agent: str | None, *, keyed_by_source: bool = False) -> Knowledge:
@@ -182,3 +195,9 @@ def listed(record: Record, topic: str | None, key: str | None) -> list[Knowledge
         (text for text in found if topic in (None, text.topic)),
         key=lambda text: (began[text.key, text.agent] if text.key else text.at, text.key or text.id, text.part),
     )
+
+
+def documents(record: Record, offset: int, limit: int) -> tuple[list[DocumentInfo], int]:
+    """Return a page of the documents, and how many there are."""
+    found, total = record.notes.documents_page(offset, limit)
+    return [DocumentInfo(s.key or "", size, s.at, s.source, s.topic, s.agent) for s, size in found], total

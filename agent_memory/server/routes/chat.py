@@ -19,12 +19,12 @@ router = router_for("chat")
 @router.post("/chat")
 async def chat(user: RequestedUser, body: bodies.ChatMessage) -> Reply:
     """Store the message, and answer it from the user's memory."""
-    return await user.achat(body.text, session=body.session, id=body.id)
+    return await user.achat(**dict(body))
 
 
 async def _started(user: RequestedUser, body: bodies.ChatMessage) -> AsyncIterator[tuple[str, AsyncStream]]:
     """Wait for the first piece before the response starts, so that a failure up to then has its own status."""
-    async with aclosing(user.astream(body.text, session=body.session, id=body.id)) as stream:
+    async with aclosing(user.astream(**dict(body))) as stream:
         yield await anext(stream), stream
 
 

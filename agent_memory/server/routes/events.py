@@ -19,7 +19,7 @@ _HOUR = 3600
 
 
 @router.get("/events", response_class=EventSourceResponse)
-async def events(
+async def stream_events(
     request: Request,
     user: RequestedUser,
     access: TokenAccess,
@@ -29,7 +29,7 @@ async def events(
     state, deadline = request.app.state, time.monotonic() + seconds
     told: Status | AgentMemoryError | None = None
     known: set[Retrieval] | None = None
-    readings = state.watcher.follow(user, lambda: state.stopping or access.expired or time.monotonic() >= deadline)
+    readings = state.watcher.follow(user, access, lambda: state.stopping or time.monotonic() >= deadline)
     async with aclosing(readings):
         async for reading in readings:
             if isinstance(reading, AgentMemoryError):

@@ -9,7 +9,7 @@ from agent_memory import Fact
 from agent_memory.learning.report import LearnReport
 from agent_memory.records.limits import Label
 from agent_memory.server import bodies
-from agent_memory.server.caller import RequestedUser
+from agent_memory.server.caller import ReadableUser, RequestedUser
 from agent_memory.server.paging import Page, Paging
 from agent_memory.server.routing import router_for
 
@@ -24,7 +24,7 @@ def remember(user: RequestedUser, body: bodies.NewFact) -> Fact:
 
 @router.get("/facts")
 def list_facts(
-    user: RequestedUser,
+    user: ReadableUser,
     page: Paging,
     as_of: AwareDatetime | None = None,
     contains: Annotated[str, Query(description="Words in the text or the topic, in any case.")] = "",
@@ -36,25 +36,25 @@ def list_facts(
 
 
 @router.get("/facts/history")
-def history(user: RequestedUser, id: Label) -> list[Fact]:
+def get_fact_history(user: ReadableUser, id: Label) -> list[Fact]:
     """Return every version of a fact, oldest first."""
     return user.history(id)
 
 
 @router.post("/facts/pin")
-def pin(user: RequestedUser, body: bodies.Pin) -> Fact:
+def pin_fact(user: RequestedUser, body: bodies.Pin) -> Fact:
     """Put a fact in every context, or with `pinned` false, stop doing so."""
     return user.pin(body.id, body.pinned)
 
 
 @router.post("/facts/correct")
-def correct(user: RequestedUser, body: bodies.Correction) -> Fact:
+def correct_fact(user: RequestedUser, body: bodies.Correction) -> Fact:
     """Supersede a fact with new words."""
     return user.correct(body.id, body.text)
 
 
 @router.post("/facts/retract")
-def retract(user: RequestedUser, body: bodies.MemoryId) -> Fact:
+def retract_fact(user: RequestedUser, body: bodies.MemoryId) -> Fact:
     """Mark a fact as no longer true. It stays in the history."""
     return user.retract(body.id)
 

@@ -9,7 +9,7 @@ from pydantic import AwareDatetime
 
 from agent_memory import Entity, Relation
 from agent_memory.records.limits import Label
-from agent_memory.server.caller import RequestedUser
+from agent_memory.server.caller import ReadableUser
 from agent_memory.server.paging import Limit, Page, Paging
 from agent_memory.server.routing import router_for
 
@@ -29,21 +29,21 @@ class Graph:
 
 
 @router.get("/entities")
-def list_entities(user: RequestedUser, page: Paging) -> Page[Entity]:
+def list_entities(user: ReadableUser, page: Paging) -> Page[Entity]:
     """List the people, places and things that current facts name."""
     return page.of(user.entities())
 
 
 @router.get("/relations")
 def list_relations(
-    user: RequestedUser, page: Paging, entity: EntityFilter = None, as_of: AwareDatetime | None = None
+    user: ReadableUser, page: Paging, entity: EntityFilter = None, as_of: AwareDatetime | None = None
 ) -> Page[Relation]:
     """List the graph's edges, each with the fact that it rests on."""
     return page.of(user.relations(entity, as_of=as_of))
 
 
 @router.get("/graph")
-def graph(user: RequestedUser, entity: EntityFilter = None, limit: Limit = 40) -> Graph:
+def get_graph(user: ReadableUser, entity: EntityFilter = None, limit: Limit = 40) -> Graph:
     """Return the `limit` best connected entities, and the newest relations between them."""
     relations = user.relations(entity)
     degree = Counter(name for relation in relations for name in (relation.subject, relation.object))

@@ -1,9 +1,9 @@
 """Knowledge and procedures."""
 
-from agent_memory import Knowledge, Procedure
-from agent_memory.records.limits import Label
+from agent_memory import Knowledge, Procedure, Removal
+from agent_memory.records.limits import Label, Line
 from agent_memory.server import bodies
-from agent_memory.server.caller import RequestedUser
+from agent_memory.server.caller import ReadableUser, RequestedUser, only
 from agent_memory.server.paging import Page, Paging
 from agent_memory.server.routing import router_for
 
@@ -13,13 +13,23 @@ router = router_for("knowledge and procedures")
 @router.post("/knowledge")
 def add_knowledge(user: RequestedUser, body: bodies.NewKnowledge) -> Knowledge:
     """Store reference text, to be searched by passage."""
-    return user.add_knowledge(body.text, topic=body.topic, source=body.source)
+    return user.add_knowledge(body.text, topic=body.topic, source=body.source, key=body.key, metadata=body.metadata)
 
 
 @router.get("/knowledge")
-def list_knowledge(user: RequestedUser, page: Paging, topic: Label | None = None) -> Page[Knowledge]:
-    """List reference texts, newest first."""
-    return page.of(user.knowledge(topic)[::-1])
+def list_knowledge(
+    user: ReadableUser, page: Paging, topic: Label | None = None, key: Line | None = None
+) -> Page[Knowledge]:
+    """List reference texts, newest first. With `key`, list that document's sections in their order."""
+    return page.holding(
+        *user._store.read(lambda record: record.notes.knowledge_page(topic, key, page.offset, page.limit))
+    )
+
+
+@router.delete("/knowledge", dependencies=[only("key", "dry_run")])
+def forget_knowledge(user: RequestedUser, key: Line, dry_run: bool = False) -> Removal:
+    """Forget every section of the document with this key."""
+    return user.forget_knowledge(key, dry_run=dry_run)
 
 
 @router.post("/procedures")
@@ -29,12 +39,12 @@ def save_procedure(user: RequestedUser, body: bodies.NewProcedure) -> Procedure:
 
 
 @router.get("/procedures")
-def list_procedures(user: RequestedUser, page: Paging) -> Page[Procedure]:
+def list_procedures(user: ReadableUser, page: Paging) -> Page[Procedure]:
     """List the latest version of each procedure, by name."""
     return page.of(user.procedures())
 
 
 @router.get("/procedure")
-def get_procedure(user: RequestedUser, name: Label, version: int | None = None) -> Procedure:
+def get_procedure(user: ReadableUser, name: Label, version: int | None = None) -> Procedure:
     """Return one version of a procedure; by default, the latest."""
     return user.procedure(name, version)

@@ -8,7 +8,7 @@ from agent_memory import Fact, Message, NotFoundError, Procedure, Removal, User
 from agent_memory.records import Kind, Note
 from agent_memory.records.limits import Label
 from agent_memory.server import bodies
-from agent_memory.server.caller import RequestedUser, only
+from agent_memory.server.caller import ReadableUser, RequestedUser, only
 from agent_memory.server.paging import Page, Paging
 from agent_memory.server.routing import router_for
 
@@ -34,14 +34,14 @@ def existing(user: User, ids: Iterable[str]) -> Iterator[Message | Note]:
 
 
 @router.get("/memory")
-def get_memory(user: RequestedUser, id: Label) -> MemoryWithSources:
+def get_memory(user: ReadableUser, id: Label) -> MemoryWithSources:
     """Return a memory and its source messages."""
     memory = user.get(id)
     sources = existing(user, getattr(memory, "sources", ())[-_MOST_SOURCES:])
     return MemoryWithSources(memory.kind, memory, [source for source in sources if isinstance(source, Message)])
 
 
-@router.delete("/memory", dependencies=[only("user", "id", "dry_run")])
+@router.delete("/memory", dependencies=[only("id", "dry_run")])
 def forget(user: RequestedUser, id: Label, dry_run: bool = False) -> Removal:
     """Remove a memory, with what it came from or what rests on it. `dry_run` only lists what would go."""
     return user.forget(id, dry_run=dry_run)

@@ -25,10 +25,10 @@ class MessagePage:
 
 
 @router.post("/messages")
-def add(user: RequestedUser, body: bodies.NewMessages) -> list[Message]:
+def add_messages(user: RequestedUser, body: bodies.NewMessages) -> list[Message]:
     """Store messages word for word, and return those that were new."""
     messages = [dict(message) for message in body.messages]
-    return user.add(messages, session=body.session, learn=body.learn, resent=body.resent)
+    return user.add(messages, session=body.session, metadata=body.metadata, learn=body.learn, resent=body.resent)
 
 
 @router.get("/messages")
@@ -49,19 +49,19 @@ def list_sessions(user: RequestedUser, page: Paging) -> Page[Session]:
     return page.of(user.sessions()[::-1])
 
 
-@router.delete("/sessions", dependencies=[only("user", "session", "dry_run")])
+@router.delete("/sessions", dependencies=[only("session", "dry_run")])
 def forget_session(user: RequestedUser, session: Label, dry_run: bool = False) -> Removal:
     """Forget every message of a session, and what rests on them."""
     return user.forget_session(session, dry_run=dry_run)
 
 
 @router.get("/short-term")
-def short_term(user: RequestedUser, session: Label = "default") -> ShortTerm:
+def get_short_term(user: RequestedUser, session: Label = "default") -> ShortTerm:
     """Return the summary and recent messages that the next chat would show the model."""
     return user.short_term(session)
 
 
-@router.delete("/short-term", status_code=204, dependencies=[only("user", "session")])
+@router.delete("/short-term", status_code=204, dependencies=[only("session")])
 def clear_short_term(user: RequestedUser, session: Label = "default") -> None:
     """Start a session's buffer afresh. Its messages are kept."""
     user.clear_short_term(session)

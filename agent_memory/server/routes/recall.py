@@ -3,17 +3,18 @@
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query
 
-from agent_memory import Context, Hit, Message, Retrieval
+from agent_memory import Context, Hit, Message, Retrieval, User
 from agent_memory.records import Kind
 from agent_memory.server import bodies
-from agent_memory.server.caller import RequestedUser
+from agent_memory.server.caller import ReadableUser, RequestedUser, TokenAccess, may_write
 from agent_memory.server.paging import Page, Paging
 from agent_memory.server.routes.memories import existing
 from agent_memory.server.routing import router_for
+from agent_memory.server.tokens import Access
 
 router = router_for("recall")
 
@@ -30,17 +31,23 @@ class RecallCount:
     count: int
 
 
+def _arguments(body: bodies.Search, user: User, access: Access) -> dict[str, Any]:
+    """Logging a search is a write too."""
+    return {**dict(body), "store": body.store and may_write(access, user)}
+
+
 @router.post("/recall")
-def recall(user: RequestedUser, body: bodies.RecallQuery) -> list[Hit]:
+def recall(user: ReadableUser, access: TokenAccess, body: bodies.RecallQuery) -> list[Hit]:
     """Return the best `k` memories, best first, with the signals behind each score."""
-    return user.recall(**dict(body))
+    return user.recall(**_arguments(body, user, access))
 
 
 @router.post("/context")
-def context(user: RequestedUser, body: bodies.ContextQuery) -> Context:
+def get_context(user: ReadableUser, access: TokenAccess, body: bodies.ContextQuery) -> Context:
     """Return memories packed into `max_tokens`, for any prompt. Each `dropped` hit has the `reason` for that."""
-    recent = [dict(message) for message in body.recent]
-    return user.context(body.query, max_tokens=body.max_tokens, now=body.now, k=body.k, recent=recent, roles=body.roles)
+    asked = _arguments(body, user, access)
+    asked["recent"] = [dict(message) for message in body.recent]
+    return user.context(**asked)
 
 
 @router.get("/retrievals")
@@ -50,7 +57,7 @@ def list_retrievals(user: RequestedUser, page: Paging) -> Page[Retrieval]:
 
 
 @router.get("/retrievals/top")
-def most_recalled(user: RequestedUser, limit: Annotated[int, Query(ge=1, le=100)] = 10) -> list[RecallCount]:
+def list_most_recalled(user: RequestedUser, limit: Annotated[int, Query(ge=1, le=100)] = 10) -> list[RecallCount]:
     """Return the memories that the latest searches returned most often."""
     counts = Counter(memory_id for retrieval in user.retrievals()[::-1] for memory_id in retrieval.hits)
     found = islice(existing(user, (memory_id for memory_id, _ in counts.most_common())), limit)

@@ -26,13 +26,13 @@ ScratchFile = Annotated[Path, Depends(_scratch_file)]
 
 
 @router.get("/export", response_class=FileResponse, responses={200: {"content": {"application/json": {}}}})
-def export(user: RequestedUser, file: ScratchFile) -> FileResponse:
+def export_memory(user: RequestedUser, file: ScratchFile) -> FileResponse:
     """Return the four layers as one JSON file."""
     return FileResponse(user.export(file), filename=file.name)
 
 
 @router.post("/import")
-def import_json(
+def import_memory(
     user: RequestedUser,
     file: ScratchFile,
     body: Annotated[dict[str, Any] | list[Any], Body()],

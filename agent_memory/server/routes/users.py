@@ -1,64 +1,73 @@
-"""Who the caller is, which users there are, and a user as a whole."""
+"""Who the caller is, which users, agents and shared memories there are, and one memory as a whole."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Query, Request
+from fastapi import Query
 
 from agent_memory import Removal, Status
 from agent_memory.server import bodies
 from agent_memory.server.caller import RequestedUser, ServedMemory, TokenAccess, only
 from agent_memory.server.paging import Page, Paging
-from agent_memory.server.problems import Refusal
 from agent_memory.server.routing import router_for
-from agent_memory.server.tokens import user_token
 
 router = router_for("users")
+
+Contains = Annotated[str, Query(description="In any case.")]
 
 
 @dataclass(frozen=True, slots=True)
 class CallerInfo:
-    """`user` is the one user that the token opens, or null for the main token. The rest describes the server."""
+    """What the token opens, and what the server can do. For the main token, `user` is null."""
 
     user: str | None
+    agent: str | None
+    shared: tuple[str, ...]
     can_chat: bool
     context_tokens: int
     buffer_tokens: int
 
 
-@dataclass(frozen=True, slots=True)
-class Token:
-    token: str
-
-
 @router.get("/me")
-async def me(memory: ServedMemory, access: TokenAccess) -> CallerInfo:
+async def get_caller(memory: ServedMemory, access: TokenAccess) -> CallerInfo:
     """Say what this token opens, and whether the server can chat."""
     chat = memory.chat_settings
-    return CallerInfo(access.user, memory.can_chat, chat.context_tokens, chat.buffer_tokens)
+    return CallerInfo(
+        access.user, access.agent, access.shared, memory.can_chat, chat.context_tokens, chat.buffer_tokens
+    )
 
 
 @router.get("/users")
-def list_users(
-    memory: ServedMemory,
-    access: TokenAccess,
-    page: Paging,
-    contains: Annotated[str, Query(description="In any case.")] = "",
-) -> Page[str]:
+def list_users(memory: ServedMemory, access: TokenAccess, page: Paging, contains: Contains = "") -> Page[str]:
     """List the ids of the users who have anything stored. A user's token lists only that user."""
-    wanted = contains.casefold()
-    ids = memory.users() if access.user is None else [access.user]
-    return page.of([user_id for user_id in ids if wanted in user_id.casefold()] if wanted else ids)
+    return page.of(_containing(memory.users() if access.user is None else [access.user], contains))
 
 
-@router.delete("/users", dependencies=[only("user", "dry_run")])
+@router.get("/shared")
+def list_shared_memories(memory: ServedMemory, access: TokenAccess, page: Paging, contains: Contains = "") -> Page[str]:
+    """List the names of the shared memories that have anything stored. A user's token lists those it was given."""
+    return page.of(_containing(memory.shared_names() if access.is_main else sorted(access.shared), contains))
+
+
+def _containing(names: list[str], text: str) -> list[str]:
+    wanted = text.casefold()
+    return [name for name in names if wanted in name.casefold()] if wanted else names
+
+
+@router.get("/agents")
+def list_agents(user: RequestedUser, page: Paging) -> Page[str]:
+    """List the agents that have recorded anything for the user. An agent sees only itself."""
+    return page.of(user.agents())
+
+
+@router.delete("/users", dependencies=[only("dry_run")])
 def erase(user: RequestedUser, dry_run: bool = False) -> Removal:
-    """Remove one user and all of their memory."""
+    """Remove a user or a shared memory whole. With an agent, remove only what that agent recorded."""
     return user.erase(dry_run=dry_run)
 
 
 @router.get("/status")
-def status(user: RequestedUser) -> Status:
+def get_status(user: RequestedUser) -> Status:
     """Count what a user's memory holds, and what waits to be learned from."""
     return user.status()
 
@@ -67,13 +76,3 @@ def status(user: RequestedUser) -> Status:
 def set_timezone(user: RequestedUser, body: bodies.Timezone) -> None:
     """Set the zone in which the user's dates are read and shown."""
     user.set_timezone(body.name)
-
-
-@router.post("/tokens")
-async def make_token(
-    request: Request, user: RequestedUser, access: TokenAccess, body: bodies.TokenRequest | None = None
-) -> Token:
-    """Make a token that opens only this user. It takes the main token."""
-    if access.user is not None:
-        raise Refusal(403, "forbidden", "Only the main token can make tokens.")
-    return Token(user_token(request.app.state.token, user.id, ttl=body.ttl if body else None))
