@@ -11,7 +11,6 @@ from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, TypeAdapter, ValidationError, ValidationInfo, WrapValidator
-from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from agent_memory.errors import InvalidInputError, LimitError
 
@@ -68,6 +67,7 @@ Fraction = Annotated[float, _between(0, 1)]
 Seconds = Annotated[float, Field(gt=0, le=DURATION.total_seconds())]
 
 _USER_ID, _FRACTION, _SECONDS = TypeAdapter[str](UserId), TypeAdapter[float](Fraction), TypeAdapter[float](Seconds)
+_ANYTHING = TypeAdapter[Any](Any)
 
 
 @cache
@@ -209,9 +209,10 @@ def metadata(value: object) -> dict[str, Any]:
 def as_metadata(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Return another library's fields as metadata. A date, a path or the like is kept in its usual written form."""
     try:
-        return metadata(to_jsonable_python(dict(fields), inf_nan_mode="strings") if fields else None)
-    except (PydanticSerializationError, UnicodeError) as error:
+        written = _ANYTHING.dump_python(dict(fields), mode="json") if fields else None
+    except ValueError as error:
         raise InvalidInputError(f"A field cannot be stored as metadata: {error}. Nothing was changed.") from None
+    return metadata(written)
 
 
 def shared_names(names: object) -> tuple[str, ...]:
