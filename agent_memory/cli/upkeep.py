@@ -1,5 +1,6 @@
 """Commands that look after a whole store."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -28,9 +29,9 @@ def reindex(shell: Shell) -> None:
         raise ConfigurationError("Name the new embedder, as in --embeddings openai:text-embedding-3-small.")
     with progress("Embedding") as bar:
         report = transfer.reindex(shell.path, shell.embeddings, storage=shell.storage, progress=bar)
-    shell.report(report, f"The store now uses {report.embedder}, for {counted(report.users, 'user')}.")
-    if report.damaged:
-        raise DamagedStoreError(f"These users' records are damaged, and were left as they are: {_ids(report.damaged)}.")
+    shell.report(report, f"The store now uses {report.embedder}, for {_owners(report.users, report.shared)}.")
+    if damaged := _ids(report.damaged, report.damaged_shared):
+        raise DamagedStoreError(f"These users' records are damaged, and were left as they are: {damaged}.")
 
 
 @command
@@ -38,9 +39,9 @@ def doctor(shell: Shell) -> None:
     """Check every user's record, and rebuild missing or broken vectors. It exits with 1 on damage."""
     with progress("Checking") as bar:
         diagnosis = shell.memory().doctor(progress=bar)
-    lines = [f"{f.level}: {'' if f.user is None else f'{f.user!r}: '}{f.text}" for f in diagnosis.findings]
+    lines = [": ".join(filter(None, [f.level, _ids([f.user], [f.shared]), f.text])) for f in diagnosis.findings]
     verdict = "No damage found." if diagnosis.ok else "Some need attention."
-    summary = f"Checked {counted(diagnosis.users, 'user')}. {verdict}"
+    summary = f"Checked {_owners(diagnosis.users, diagnosis.shared)}. {verdict}"
     shell.report({"ok": diagnosis.ok, **asdict(diagnosis)}, "\n".join([*lines, summary]))
     if not diagnosis.ok:
         raise typer.Exit(1)
@@ -53,13 +54,21 @@ def move(shell: Shell) -> None:
 
     with progress("Moving") as bar:
         report = transfer.move(shell.path, shell.storage, progress=bar)
-    words = f"Moved and verified {counted(len(report.moved), 'user')}; {len(report.already_there):,} already there."
+    shared, there = report.shared, len(report.already_there + report.shared.already_there)
+    words = f"Moved and verified {_owners(len(report.moved), len(shared.moved))}; {there:,} already there."
     advice = f" {shell.path} is unchanged: delete it once your app runs on the servers."
     shell.report(report, words + advice * report.complete)
-    left = {"have other memories at the target": report.different, "have a damaged record": report.damaged}
+    left = {
+        "have other memories at the target": _ids(report.different, shared.different),
+        "have a damaged record": _ids(report.damaged, shared.damaged),
+    }
     if not report.complete:
-        raise StorageError(" ".join(f"Not moved, since they {why}: {_ids(ids)}." for why, ids in left.items() if ids))
+        raise StorageError(" ".join(f"Not moved, since they {why}: {ids}." for why, ids in left.items() if ids))
 
 
-def _ids(ids: tuple[str, ...]) -> str:
-    return ", ".join(map(repr, ids))
+def _owners(users: int, shared: int) -> str:
+    return counted(users, "user") + f" and {shared:,} shared {'memory' if shared == 1 else 'memories'}" * bool(shared)
+
+
+def _ids(users: Iterable[str | None], shared: Iterable[str | None]) -> str:
+    return ", ".join([*(repr(user) for user in users if user), *(f"shared memory {name!r}" for name in shared if name)])

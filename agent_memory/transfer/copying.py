@@ -1,13 +1,14 @@
 """Copying a store's users, with their vectors and background work: to PostgreSQL, or to a folder as a backup."""
 
 import shutil
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from agent_memory.embeddings import embedders
 from agent_memory.errors import (
@@ -22,7 +23,7 @@ from agent_memory.operations import Store, UserStore
 from agent_memory.records.reports import Progress
 from agent_memory.runtime import clock
 from agent_memory.settings import StorageSettings
-from agent_memory.storage import EPISODES, INDEX, LEARN, PURGE, SUMMARY, VECTORS, Record, bulk, tokens
+from agent_memory.storage import EPISODES, INDEX, LEARN, PURGE, SUMMARY, VECTORS, Record, bulk, is_shared, tokens
 from agent_memory.storage.backend import Backend
 from agent_memory.storage.database import Database
 from agent_memory.storage.embedded import Embedded
@@ -32,17 +33,24 @@ _DRAFT = "incomplete"
 
 
 @dataclass(frozen=True, slots=True)
-class MoveReport:
-    """User ids, by what became of each. The `different` have other memories at the target, which were kept."""
+class Moved:
+    """Names, by what became of each. The `different` have other memories at the target, which were kept."""
 
     moved: tuple[str, ...] = ()
     already_there: tuple[str, ...] = ()
     different: tuple[str, ...] = ()
     damaged: tuple[str, ...] = ()
 
+
+@dataclass(frozen=True, slots=True)
+class MoveReport(Moved):
+    """What became of the users, by id, and of the `shared` memories, by name."""
+
+    shared: Moved = Moved()
+
     @property
     def complete(self) -> bool:
-        return not (self.different or self.damaged)
+        return not (self.different or self.damaged or self.shared.different or self.shared.damaged)
 
 
 def _refuse_damaged(record: Record) -> None:
@@ -77,14 +85,14 @@ class _Copier:
 
 
 def move(path: str | PathLike[str], to: StorageSettings, *, progress: Progress | None = None) -> MoveReport:
-    """Copy every user of the store at `path` to the servers in `to`, and check each copy. The folder is kept.
+    """Copy every user and shared memory of the store at `path` to the servers in `to`, and check each copy.
 
-    Nothing is embedded again. After an interruption, run it again.
+    The folder is kept. Nothing is embedded again. After an interruption, run it again.
     """
     folder = Path(path).expanduser().resolve()
     if not to.database_url:
         raise ConfigurationError("Say where to move the store: set database_url, or --database-url.")
-    outcomes: dict[_Outcome, list[str]] = {"moved": [], "already_there": [], "different": [], "damaged": []}
+    outcomes = defaultdict[tuple[bool, _Outcome], list[str]](list)
     with closing(Store(folder, embedders.STORED, StorageSettings())) as source:
         if not (keys := source.database.user_keys()):
             raise ConfigurationError(f"{folder} holds no users. Nothing was changed. Check the path.")
@@ -106,10 +114,11 @@ def move(path: str | PathLike[str], to: StorageSettings, *, progress: Progress |
                 except StorageError as error:
                     raise error.but(f"{done - 1} of {len(keys)} users are done. Run the move again.") from error
                 if outcome:
-                    outcomes[outcome].append(user_id or f"users/{key}")
+                    outcomes[is_shared(key), outcome].append(user_id or f"users/{key}")
                 if progress:
                     progress(done, len(keys))
-    return MoveReport(*(tuple(sorted(ids)) for ids in outcomes.values()))
+    users, shared = ({name: tuple(sorted(outcomes[s, name])) for name in get_args(_Outcome)} for s in (False, True))
+    return MoveReport(**users, shared=Moved(**shared))
 
 
 def _adopt_settings(ours: dict[str, str], target: Backend) -> None:
@@ -166,16 +175,19 @@ def backup(store: Store, folder: Path, progress: Progress | None = None) -> Path
             "Check the disk's free space and permissions."
         ) from error
     if damaged:
+        shared = sum(map(is_shared, damaged))
+        counts = {"user": len(damaged) - shared, "shared memory": shared}
+        but = " and ".join(f"every {noun} but {count}" for noun, count in counts.items() if count)
         raise DamagedStoreError(
-            f"The backup {folder} holds every user but {damaged}, whose record is damaged. Keep your earlier "
+            f"The backup {folder} holds {but}, whose record is damaged. Keep your earlier "
             "backups; `agent-memory doctor` says who is affected."
         )
     return folder
 
 
-def _back_up_users(store: Store, folder: Path, progress: Progress | None) -> int:
-    """Return how many users were too damaged to copy."""
-    keys, damaged = store.database.user_keys(), 0
+def _back_up_users(store: Store, folder: Path, progress: Progress | None) -> list[str]:
+    """Return the keys of the users and shared memories that were too damaged to copy."""
+    keys, damaged = store.database.user_keys(), []
     copier = _Copier(store.backend, store.max_age or store.recorded_max_age())
 
     def copy(record: Record) -> None:
@@ -189,7 +201,7 @@ def _back_up_users(store: Store, folder: Path, progress: Progress | None) -> int
                 with store.database.bulk():
                     UserStore(store, key).read(copy)
             except DamagedStoreError:
-                damaged += 1
+                damaged.append(key)
             if progress:
                 progress(done, len(keys))
         tokens.copy(store.backend, target.backend)

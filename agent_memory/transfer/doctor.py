@@ -12,7 +12,7 @@ from agent_memory.errors import AgentMemoryError, DamagedStoreError, EmbeddingEr
 from agent_memory.jobs import indexing
 from agent_memory.operations import Store, UserStore, retries, vectors
 from agent_memory.records.reports import Progress
-from agent_memory.storage import INDEX, VECTORS, Record, bulk
+from agent_memory.storage import INDEX, VECTORS, Record, bulk, is_shared
 from agent_memory.storage.backend import is_key_of
 from agent_memory.transfer.language_check import LanguageCheck, sample
 
@@ -22,23 +22,34 @@ _PROBED = 8
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """`damaged` needs a backup, `failed` could not be checked or mended, and `healed` needs nothing more."""
+    """`damaged` needs a backup, `failed` could not be checked or mended, and `healed` needs nothing more.
 
-    columns: ClassVar = ("level", "user", "text")
+    It is about a `user`, a `shared` memory, or with neither, the whole store.
+    """
+
+    columns: ClassVar = ("level", "user", "shared", "text")
 
     level: Level
     user: str | None
     text: str
+    shared: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
+    """`users` and `shared` count the users and the shared memories that were checked."""
+
     users: int
     findings: tuple[Finding, ...] = ()
+    shared: int = 0
 
     @property
     def damaged(self) -> tuple[str, ...]:
         return tuple(finding.user for finding in self.findings if finding.level == "damaged" and finding.user)
+
+    @property
+    def damaged_shared(self) -> tuple[str, ...]:
+        return tuple(finding.shared for finding in self.findings if finding.level == "damaged" and finding.shared)
 
     @property
     def ok(self) -> bool:
@@ -50,11 +61,13 @@ def doctor(store: Store, progress: Progress | None = None) -> Diagnosis:
     findings, languages = [], LanguageCheck(store.embedder)
     for done, (key, user_id) in enumerate(keys.items(), 1):
         name = user_id or f"users/{key}"
+        user, shared = (None, name) if is_shared(key) else (name, None)
         try:
             for level, text in _examine(UserStore(store, key), languages, listed=user_id is not None):
-                findings.append(Finding(level, name, text))
+                findings.append(Finding(level, user, text, shared))
         except AgentMemoryError as error:
-            findings.append(Finding("damaged" if isinstance(error, DamagedStoreError) else "failed", name, str(error)))
+            level = "damaged" if isinstance(error, DamagedStoreError) else "failed"
+            findings.append(Finding(level, user, str(error), shared))
         if progress:
             progress(done, len(keys))
     if advice := languages.advice():
@@ -66,7 +79,8 @@ def doctor(store: Store, progress: Progress | None = None) -> Diagnosis:
         findings.append(Finding("warning", None, text))
     if store.read_only:
         findings.append(Finding("warning", None, "The store is read-only, so it was checked but nothing was mended."))
-    return Diagnosis(len(keys), tuple(findings))
+    count = sum(map(is_shared, keys))
+    return Diagnosis(len(keys) - count, tuple(findings), count)
 
 
 def _examine(user: UserStore, languages: LanguageCheck, *, listed: bool) -> Iterator[tuple[Level, str]]:
@@ -74,7 +88,8 @@ def _examine(user: UserStore, languages: LanguageCheck, *, listed: bool) -> Iter
     if not (user_id := user.store.database.run(user.key, _read_through)):
         return
     if not listed:
-        yield "failed", f"The folder's `id` file is lost, so `users()` is wrong. Write this id in it: {user_id}"
+        listing = "shared_names" if is_shared(user.key) else "users"
+        yield "failed", f"The folder's `id` file is lost, so `{listing}()` is wrong. Write this id in it: {user_id}"
     user.update(Record.finish_scrubbing)
     if languages.applies:
         languages.count(user.read(sample))
@@ -114,7 +129,8 @@ def _read_through(record: Record) -> str | None:
     except (LookupError, TypeError, ValueError, OverflowError):  # A value that is not of its column's type.
         sound = False
     if not sound or (record.exists and not is_key_of(record.owner, record.state.user_id)):
-        raise DamagedStoreError("This user's record is damaged, and was left as it is. Restore it from a backup.")
+        whose = "shared memory" if is_shared(record.owner) else "user"
+        raise DamagedStoreError(f"This {whose}'s record is damaged, and was left as it is. Restore it from a backup.")
     return record.state.user_id if record.exists else None
 
 

@@ -3,21 +3,24 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime
 from itertools import chain, groupby
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from agent_memory.errors import InvalidInputError, StorageError
 from agent_memory.operations import UserStore
 from agent_memory.records import Episode, Fact, Item, Knowledge, Procedure, timeline
-from agent_memory.storage import Record, Stored, Summary, bulk, digest
+from agent_memory.storage import Record, Stored, bulk, digest, is_shared
 from agent_memory.storage.codec import to_json
 from agent_memory.transfer import layout, parsing
 
 Json = dict[str, Any]
+N = TypeVar("N", Fact, Procedure, Episode)
+_WHOSE = ("user", "shared", "agent")
 _DRAFT = ".agent-memory-draft"
 _RECENT, _GLIMPSE = 6, 200
 
@@ -28,7 +31,8 @@ def export(user: UserStore, path: Path) -> Path:
 
     # One transaction: the files agree with each other, and nothing is forgotten while they are written.
     def write_all(record: Record) -> None:
-        header = {"format": layout.FORMAT, "version": layout.VERSION, "user": user.user_id}
+        whose = {"shared" if is_shared(user.key) else "user": user.user_id, "agent": user.agent}
+        header = {"format": layout.FORMAT, "version": layout.VERSION} | {k: v for k, v in whose.items() if v}
         try:
             write(record, path, {**header, "timezone": record.state.timezone})
         except OSError as error:
@@ -44,7 +48,7 @@ def export(user: UserStore, path: Path) -> Path:
 
 def _write_single(record: Record, path: Path, header: Json) -> None:
     if path.exists() and path.stat().st_size:
-        _earlier_export(path, header["user"])
+        _earlier_export(path, header)
     sections = {
         "summaries": _summaries(record),
         **{layout.SECTIONS[kind]: map(_note, notes) for kind, notes in _long_term(record).items()},
@@ -54,7 +58,7 @@ def _write_single(record: Record, path: Path, header: Json) -> None:
     }
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _draft(path.with_name(f".{path.name}{_DRAFT}")) as draft:
-        _write(draft / "all", {**header, **sections, "forgotten": sorted(record.tombstones())})
+        _write(draft / "all", {**header, **sections, "forgotten": _forgotten(record)})
         (draft / "all").replace(path)
 
 
@@ -62,7 +66,7 @@ def _write_folder(record: Record, folder: Path, header: Json) -> None:
     if folder.exists() and not folder.is_dir():
         raise InvalidInputError(f"{folder} is a file. Nothing was written. Give a folder, or a name ending in .json.")
     manifest = folder / layout.MANIFEST
-    listed = _earlier_export(manifest, header["user"]).get("files") if manifest.exists() else None
+    listed = _earlier_export(manifest, header).get("files") if manifest.exists() else None
     ours = {name for name in (listed if isinstance(listed, list) else ()) if layout.DATA_FILE.fullmatch(str(name))}
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _draft(folder / _DRAFT) as draft:
@@ -85,7 +89,12 @@ def _write_folder(record: Record, folder: Path, header: Json) -> None:
             (folder / name).unlink(missing_ok=True)
         for name, written in files.items():
             written.replace(folder / name)
-        declare(files, forgotten=sorted(record.tombstones()))
+        declare(files, forgotten=_forgotten(record))
+
+
+def _forgotten(record: Record) -> list[str]:
+    """The list does not say whose each id was, so an agent's export has none of it."""
+    return [] if record.agent else sorted(record.tombstones())
 
 
 def _files(record: Record) -> Iterator[tuple[str, Iterator[Json]]]:
@@ -120,19 +129,49 @@ def _files(record: Record) -> Iterator[tuple[str, Iterator[Json]]]:
 
 def _long_term(record: Record) -> dict[str, Iterable[Stored]]:
     return {
-        "fact": timeline.in_order(sorted(record.notes.all(Fact, withdrawn_too=True), key=lambda fact: fact.id)),
+        "fact": timeline.in_order(sorted(_seen(record, Fact), key=lambda fact: fact.id)),
         "knowledge": sorted(record.notes.all(Knowledge), key=lambda text: (text.at, text.id)),
-        "item": sorted(record.notes.all(Item), key=lambda item: (item.namespace, item.key)),
+        "item": sorted(record.notes.all(Item), key=lambda item: (item.namespace, item.key, item.agent or "")),
     }
 
 
 def _procedures(record: Record) -> list[list[Procedure]]:
-    ordered = sorted(record.notes.all(Procedure, withdrawn_too=True), key=lambda p: (p.name.casefold(), p.version))
+    ordered = sorted(_seen(record, Procedure), key=lambda p: (p.name.casefold(), p.version, p.agent or ""))
     return [list(versions) for _, versions in groupby(ordered, lambda p: p.name.casefold())]
 
 
 def _episodes(record: Record) -> list[Episode]:
-    return sorted(record.notes.all(Episode, withdrawn_too=True), key=lambda episode: (episode.at, episode.id))
+    return sorted(_seen(record, Episode), key=lambda episode: (episode.at, episode.id))
+
+
+def _seen(record: Record, kind: type[N]) -> list[N]:
+    """Return the notes in view. A common one may have come from another agent's messages, which it must not show."""
+    notes = record.notes.all(kind, withdrawn_too=True)
+    hidden = _hidden_ids(record, notes) if record.agent else None
+    return [_citing_none_of(note, hidden) for note in notes] if hidden else notes
+
+
+def _hidden_ids(record: Record, notes: Sequence[Fact | Procedure | Episode]) -> set[str]:
+    cited = list({name for note in notes for name in (*note.sources, *getattr(note, "ended_by", ()))})
+    lines = list({note.line for note in notes if isinstance(note, Fact)} - {note.id for note in notes})
+    with record.viewed(None):
+        hidden = {*cited, *record.notes.seqs(lines)}
+    return hidden - record.messages.seqs(cited).keys()
+
+
+def _citing_none_of(note: N, hidden: set[str]) -> N:
+    def shown(ids: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name for name in ids if name not in hidden)
+
+    changes: Json = {"sources": shown(note.sources)}
+    if isinstance(note, Fact):
+        changes |= {
+            "mentions": tuple(replace(m, sources=shown(m.sources), outlasts=shown(m.outlasts)) for m in note.mentions),
+            "ended_by": shown(note.ended_by),
+            "quote": note.quote if hidden.isdisjoint(note.sources) else None,
+            "line": f"line-{digest(note.line)[:16]}" if note.line in hidden else note.line,
+        }
+    return replace(note, **changes)
 
 
 def _note(note: Stored) -> Json:
@@ -150,34 +189,47 @@ def _message(placed: bulk.Placed) -> Json:
 
 
 def _summaries(record: Record) -> Iterator[Json]:
-    summaries = {summary.session: summary for summary in record.summaries()}
-    for session in sorted(session.name for session in record.messages.sessions()):
-        summary = summaries.get(session, Summary(session))
-        cleared = bulk.session_ids(record, session, 0, summary.floor, withdrawn_too=True) if summary.floor else []
-        covered = bulk.session_ids(record, session, summary.floor, summary.through) if summary.through else []
-        recent = record.messages.tail(session, summary.through, _RECENT)
-        yield {
-            "kind": "summary",
-            "session": session,
-            "summary": summary.text,
-            "recent": [f"{m.role}: {m.content[:_GLIMPSE]}{'…' * (len(m.content) > _GLIMPSE)}" for _, m in recent],
-            "cleared_through": cleared[-1] if cleared else None,
-            "through": covered[-1] if covered else None,
-            "covers": digest(*covered) if covered else None,
-            "stale": summary.stale,
-        }
+    """Yield this handle's summary of each session, and every other that is in view."""
+    whose = {(summary.session, summary.agent or "") for summary in record.summaries()}
+    sessions = {session.name for session in record.messages.sessions()}
+    for session, agent in sorted(whose | {(session, record.agent or "") for session in sessions}):
+        with record.viewed(agent or None):
+            summary = _summary(record, session) if record.messages.latest(session) else None
+        if summary:
+            yield summary
 
 
-def _earlier_export(path: Path, user: str) -> Mapping[str, Any]:
-    """Return the header of the export that is about to be replaced, if it is one, and this user's."""
+def _summary(record: Record, session: str) -> Json:
+    summary = record.summary(session)
+    cleared = bulk.session_ids(record, session, 0, summary.floor, withdrawn_too=True) if summary.floor else []
+    covered = bulk.session_ids(record, session, summary.floor, summary.through) if summary.through else []
+    recent = record.messages.tail(session, summary.through, _RECENT)
+    return {
+        "kind": "summary",
+        "session": session,
+        **({"agent": record.agent} if record.agent else {}),
+        "summary": summary.text,
+        "recent": [f"{m.role}: {m.content[:_GLIMPSE]}{'…' * (len(m.content) > _GLIMPSE)}" for _, m in recent],
+        "cleared_through": cleared[-1] if cleared else None,
+        "through": covered[-1] if covered else None,
+        "covers": digest(*covered) if covered else None,
+        "stale": summary.stale,
+    }
+
+
+def _earlier_export(path: Path, new: Json) -> Mapping[str, Any]:
+    """Return the header of the export that is about to be replaced, if it is one, and from the same handle."""
     header: object = None
     with suppress(InvalidInputError), path.open("rb") as file:
         if first := next(parsing.entries(file, path.name), None):
             header = first.value if first.section is None else first.header
     if not isinstance(header, Mapping) or header.get("format") != layout.FORMAT:
         raise _not_ours(path)
-    if header.get("user") != user:
-        raise InvalidInputError(f"{path} belongs to another user's export. Nothing was written. Choose another place.")
+    if any(header.get(name) != new.get(name) for name in _WHOSE):
+        raise InvalidInputError(
+            f"{path} belongs to another user's export, or to that of another agent or shared memory. "
+            "Nothing was written. Choose another place."
+        )
     return header
 
 

@@ -13,22 +13,26 @@ from agent_memory.transfer.admission import CHANGED, Admission
 from agent_memory.transfer.report import Tally
 from agent_memory.transfer.staging import IncomingNote
 
+_Line = tuple[str, str | None]
+"""A line's name, and the agent whose versions of it are meant."""
+
 
 class FactMerge:
     def __init__(self, record: Record, admission: Admission, tally: Tally) -> None:
         self._record, self._admission, self._tally = record, admission, tally
         # A line that arrives whole is kept as it was exported. Only these have their dates worked out again.
-        self._unsettled: set[str] = set()
-        self._arrived: set[str] = set()
-        self._successors: dict[str, str] = {}
+        self._unsettled: set[_Line] = set()
+        self._arrived: dict[_Line, str | None] = {}
+        """With the agent that each had in the file: two lines that become one agent's must be joined."""
+        self._successors: dict[str, _Line] = {}
 
     def run(self, incoming: Iterable[IncomingNote]) -> None:
         for each in incoming:
             if isinstance(each.note, Fact):
                 self._take(each.note, each)
         orphaned = {line for successor, line in self._successors.items() if not self._stored(successor)}
-        for name in self._unsettled | orphaned:
-            line = self._record.notes.in_slot(Fact, name)
+        for name, agent in self._unsettled | orphaned:
+            line = [fact for fact in self._record.notes.in_slot(Fact, name) if fact.agent == agent]
             ids = {fact.id for fact in line}
             # Losing its successor does not make an old fact true again.
             line = [replace(f, retracted_at=f.until) if f.superseded_by not in (None, *ids) else f for f in line]
@@ -37,12 +41,12 @@ class FactMerge:
     def _take(self, fact: Fact, incoming: IncomingNote) -> None:
         stored = self._stored(fact.id)
         if stored and incoming.spare_id and stored.text != fact.text and fact.at > stored.at:
-            fact = replace(fact, id=incoming.spare_id, line=stored.line)
+            fact = replace(fact, id=incoming.spare_id, line=stored.line, agent=stored.agent)
             incoming, stored = replace(incoming, note=fact), self._stored(fact.id)
         if stored:
             return self._update(stored, fact, incoming)
-        twins = self._record.notes.with_text(Fact, fact.text)
-        twins = [twin for twin in twins if not (incoming.exported and twin.line in self._arrived)]
+        twins = [twin for twin in self._record.notes.with_text(Fact, fact.text) if twin.agent == fact.agent]
+        twins = [twin for twin in twins if not (incoming.exported and _line(twin) in self._arrived)]
         if twins and (self._record.buried([fact.id]) or _adds_nothing(fact, twins, incoming)):
             self._admission.repeat(fact)
         elif isinstance(admitted := self._admission.admit(incoming), Fact):
@@ -65,14 +69,14 @@ class FactMerge:
             if not self._stored(fact.id):
                 self._record.bury([fact.id])  # For the reason that `Admission.repeat` gives.
         else:
-            if fact.line not in self._arrived and self._record.notes.in_slot(Fact, fact.line):
-                self._unsettled.add(fact.line)
-            else:
-                self._arrived.add(fact.line)
+            line = _line(fact)
+            meets_another = line not in self._arrived and facts.versions_of(self._record, fact)
+            if meets_another or self._arrived.setdefault(line, incoming.origin) != incoming.origin:
+                self._unsettled.add(line)
             if incoming.edited:
-                self._unsettled |= {fact.line, getattr(incoming.note, "line", fact.line)}
+                self._unsettled |= {line, (getattr(incoming.note, "line", fact.line), fact.agent)}
             if fact.superseded_by:
-                self._successors[fact.superseded_by] = fact.line
+                self._successors[fact.superseded_by] = line
             self._record.notes.put([fact])
         self._tally.added["fact"] += 1
 
@@ -85,12 +89,16 @@ class FactMerge:
         if after != stored and not overtaken:
             after = _with_dates(_with_key(after) if after.key != stored.key else after)
             self._record.notes.put([after])
-            self._unsettled |= {stored.line, after.line}
+            self._unsettled |= {_line(stored), _line(after)}
             self._tally.updated["fact"] += 1
         elif stored.text != fact.text or (incoming.exported and _outdated(stored, fact, incoming)) or overtaken:
             self._tally.skip("fact", CHANGED, incoming.place)
         else:
             self._tally.unchanged["fact"] += 1
+
+
+def _line(fact: Fact) -> _Line:
+    return fact.line, fact.agent
 
 
 def _adds_nothing(fact: Fact, twins: list[Fact], incoming: IncomingNote) -> bool:

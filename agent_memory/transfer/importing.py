@@ -18,8 +18,10 @@ from agent_memory.storage import INDEX, SHORTLY, VECTORS, Record, Stored, Summar
 from agent_memory.storage.spool import temporary_spool
 from agent_memory.transfer import layout, sources
 from agent_memory.transfer.admission import CHANGED, EXPIRED, FORGOTTEN, TAKEN, Admission
+from agent_memory.transfer.document_merging import DocumentMerge
 from agent_memory.transfer.fact_merging import FactMerge
 from agent_memory.transfer.report import ImportReport
+from agent_memory.transfer.scoping import Scope
 from agent_memory.transfer.staging import IncomingMessage, IncomingNote, IncomingSummary, Staging
 
 UNSUPPORTED = "a message that it covers was forgotten, or is missing"
@@ -40,7 +42,7 @@ def import_from(user: UserStore, path: Path, source_user: str | None, progress: 
 
     with temporary_spool() as spool:
         try:
-            sources.stage(path.expanduser(), staging := Staging(spool, source_user, zone))
+            sources.stage(path.expanduser(), staging := Staging(spool, source_user, zone, user.agent))
         except InvalidInputError as error:
             raise error.but("Nothing was changed.") from None
         if staging.empty:
@@ -60,6 +62,7 @@ class Merge:
     def __init__(self, record: Record, staging: Staging, max_age: timedelta | None, name: str) -> None:
         self._record, self._staging, self._tally, self._name = record, staging, staging.tally, name
         self._admission = Admission(record, staging.tally, max_age)
+        self._scope = Scope(record, staging)
         self._in_episodes = {source for episode in record.notes.all(Episode) for source in episode.sources}
 
     def run(self) -> None:
@@ -67,37 +70,50 @@ class Merge:
         for batch in staging.spool.batches("message"):
             self._messages(batch)
         FactMerge(record, self._admission, self._tally).run(self._in_use("fact"))
-        for kind in ("knowledge", "procedure", "episode", "item"):
+        DocumentMerge(record, staging, self._note).run(self._in_use("knowledge"))
+        for kind in ("procedure", "episode", "item"):
             for incoming in self._in_use(kind):
                 self._note(incoming)
         # The file and the store may disagree on what is withdrawn, and the store's messages decide.
-        withdrawn_notes.follow_messages(record)
-        for summary in staging.each("summary", IncomingSummary):
-            self._summary(summary)
-        if staging.timezone and not record.state.timezone:
-            record.state.set_timezone(staging.timezone)
-        elif staging.timezone not in (None, record.state.timezone):
-            self._tally.skip("time zone", "the user has another; `set_timezone` changes it", self._name)
-        if staging.exported_by == record.state.user_id:
-            record.add_tombstones(staging.tombstones)
-        else:
-            reason = "it holds only for the user id that was exported"
-            self._tally.skip("forgotten id", reason, self._name, len(staging.tombstones))
+        with record.viewed(None):
+            withdrawn_notes.follow_messages(record)
+        self._summaries()
+        self._header(new_user=not before)
         if record.state.revision != before:
             vectors.expect(record)
             record.schedule(INDEX, clock.now() + SHORTLY)
 
+    def _header(self, *, new_user: bool) -> None:
+        """The time zone and the list of what was forgotten bear on every agent, so one of them may not change these."""
+        record, staging = self._record, self._staging
+        if staging.timezone and not record.state.timezone and (new_user or not record.agent):
+            record.state.set_timezone(staging.timezone)
+        elif staging.timezone not in (None, record.state.timezone):
+            self._tally.skip("time zone", "the user has another; `set_timezone` changes it", self._name)
+        if record.agent:
+            reason = "it holds for every agent, so only an import with no agent takes it"
+        elif staging.exported_by != record.owner:
+            reason = "it holds only for the user id that was exported"
+        else:
+            return record.add_tombstones(staging.tombstones)
+        self._tally.skip("forgotten id", reason, self._name, len(staging.tombstones))
+
     def _messages(self, batch: Sequence[IncomingMessage]) -> None:
         record, tally = self._record, self._tally
-        ids = [name for incoming in batch for name in (incoming.message.id, incoming.spare_id) if name]
-        known, notes = record.messages.get(ids, withdrawn_too=True), record.notes.get(ids, withdrawn_too=True)
-        buried = record.buried(ids)
+        batch = [each for each in batch if self._scope.takes(each.message.agent, "message", each.place)]
+        ids = list({name for each in batch for name in (each.message.id, each.spare_id, each.common_id) if name})
+        known, buried = record.messages.get(ids, withdrawn_too=True), record.buried(ids)
+        taken = self._scope.taken(ids) - known.keys()
         new, learned = [], []
         for incoming in batch:
-            message, spare = incoming.message, incoming.spare_id
-            clash = message.id in notes or not _same(known.get(message.id, message), message, anywhere=not spare)
+            message, spare = replace(incoming.message, agent=record.agent or incoming.message.agent), incoming.spare_id
+            if (common := incoming.common_id) and (common in known or common in buried):
+                message, spare = (message, common) if spare else (replace(message, id=common), None)
+            clash = message.id in taken or not _same(known.get(message.id, message), message, anywhere=not spare)
             if spare and (clash or spare in known or spare in buried):
-                message, clash = replace(message, id=spare), False
+                message, clash = replace(message, id=spare), spare in taken
+            if incoming.exported and (stored := known.get(message.id)):
+                clash |= stored.metadata != message.metadata or not (record.agent or stored.agent == message.agent)
             if clash:
                 tally.skip("message", f"{TAKEN}; stored messages are never rewritten", incoming.place)
             elif message.id in known:
@@ -113,14 +129,17 @@ class Merge:
         # With no lane, they wait for `learn()`: an import never spends money unasked.
         for (done, in_episode), run in groupby(new, lambda incoming: (incoming.learned, incoming.in_episode)):
             record.messages.append([incoming.message for incoming in run], learned=done, in_episode=in_episode)
-        bulk.mark(record, learned, "learned", True)
+        self._mark(learned, "learned", True)
         tally.added["message"] += len(new)
+
+    def _mark(self, ids: Sequence[str], flag: str, value: bool) -> None:
+        bulk.mark(self._record, self._scope.own_messages(ids), flag, value)
 
     def _in_use(self, kind: str) -> Iterator[IncomingNote]:
         """Yield the notes to merge, and deal here with those that the file or the store has as withdrawn."""
         record, tally = self._record, self._tally
         withdrawn = {note.id for note in record.notes.withdrawn()}
-        for incoming in self._staging.each(kind, IncomingNote):
+        for incoming in self._scope.notes(kind):
             note = incoming.note
             if note.id in withdrawn and getattr(note, "withdrawn_at", None):
                 tally.unchanged[kind] += 1
@@ -153,7 +172,7 @@ class Merge:
         if isinstance(note, Item) and isinstance(stored, Item) and note.updated_at > stored.updated_at:
             after = note
         if isinstance(after, Procedure) and isinstance(stored, Procedure) and after.name != stored.name:
-            others = [p.version for p in procedures.versions(self._record, after.name) if p.id != after.id]
+            others = [p.version for p in self._versions(after) if p.id != after.id]
             after = replace(after, version=max(others) + 1) if after.version in others else after
         if after != stored:
             self._record.notes.put([after])
@@ -172,11 +191,11 @@ class Merge:
             if not self._in_episodes.isdisjoint(note.sources):
                 self._reopen(note)
                 return tally.skip(note.kind, "another episode covers its messages", incoming.place)
-            bulk.mark(record, note.sources, "in_episode", True)
+            self._mark(note.sources, "in_episode", True)
         elif isinstance(note, Knowledge):
             if knowledge.same_knowledge(record, note):
                 return self._admission.repeat(note)
-        elif isinstance(note, Procedure) and (versions := procedures.versions(record, note.name)):
+        elif isinstance(note, Procedure) and (versions := self._versions(note)):
             last = versions[-1]
             if not incoming.exported or note.version in [version.version for version in versions]:
                 if note.text == last.text:
@@ -187,9 +206,26 @@ class Merge:
         record.notes.put([note])
         tally.added[note.kind] += 1
 
+    def _versions(self, procedure: Procedure) -> list[Procedure]:
+        return [each for each in procedures.versions(self._record, procedure.name) if each.agent == procedure.agent]
+
     def _reopen(self, episode: Episode) -> None:
         """Let `learn()` sum up the messages of an episode that was left out."""
-        bulk.mark(self._record, [s for s in episode.sources if s not in self._in_episodes], "in_episode", False)
+        self._mark([s for s in episode.sources if s not in self._in_episodes], "in_episode", False)
+
+    def _summaries(self) -> None:
+        """An agent takes the plain handle's summary only of a session that is now its own, and that has no other."""
+        record, done = self._record, set[str]()
+        for incoming in self._staging.each("summary", IncomingSummary):
+            if record.agent and not incoming.agent:
+                last = record.messages.latest(incoming.session)
+                if incoming.session in done or not (last and last.agent):
+                    self._tally.skip("summary", "it is not this agent's", incoming.place, bool(incoming.text))
+                    continue
+            if self._scope.takes(incoming.agent, "summary", incoming.place):
+                done.add(incoming.session)
+                with record.viewed(record.agent or incoming.agent):
+                    self._summary(incoming)
 
     def _summary(self, incoming: IncomingSummary) -> None:
         record, session = self._record, incoming.session
@@ -205,9 +241,9 @@ class Merge:
         seqs = record.messages.seqs([name for name in (incoming.cleared_through, incoming.through) if name])
         floor = seqs.get(incoming.cleared_through or "", 0)
         through = seqs.get(incoming.through or "", floor)
-        summary = Summary(session, floor, floor, stale=incoming.stale or bool(incoming.text))
+        summary = Summary(session, floor, floor, stale=incoming.stale or bool(incoming.text), agent=record.agent)
         if incoming.text and digest(*bulk.session_ids(record, session, floor, through)) == incoming.covers:
-            summary = Summary(session, floor, through, incoming.stale, incoming.text)
+            summary = Summary(session, floor, through, incoming.stale, incoming.text, record.agent)
             self._tally.added["summary"] += 1
         elif incoming.text:
             self._tally.skip("summary", UNSUPPORTED, incoming.place)
@@ -217,7 +253,7 @@ class Merge:
 
 def _same(stored: Message, message: Message, *, anywhere: bool) -> bool:
     # Lists often number their messages from 1, and two conversations can open with the same words.
-    here = anywhere or stored.session in (message.session, "default")
+    here = (anywhere or stored.session in (message.session, "default")) and stored.agent in (None, message.agent)
     return (
         here and stored.role == message.role and normalize("NFC", stored.content) == normalize("NFC", message.content)
     )

@@ -35,12 +35,14 @@ EDITABLE = {
         *("id", "text", "at", "until", "retracted_at", "expires_at", "key", "topic", "pinned", "standing"),
         *("situations", "entities", "relations", "metadata"),
     ),
-    "knowledge": ("id", "text", "at", "topic", "source"),
-    "procedure": ("id", "name", "at", "description", "steps", "script", "topic"),
-    "episode": ("id", "text", "at", "ended_at"),
+    "knowledge": ("id", "text", "at", "topic", "source", "key", "part", "metadata"),
+    "procedure": ("id", "name", "at", "description", "steps", "script", "topic", "metadata"),
+    "episode": ("id", "text", "at", "ended_at", "metadata"),
     "item": ("id", "namespace", "key", "value", "text"),
 }
 _MARK = 4
+_ADDED = frozenset({"key", "part", "metadata"})
+"""The first release's exports have no mark for these, and no value either unless a person wrote one."""
 
 
 def checksum(note: Stored) -> str:
@@ -58,5 +60,7 @@ def _number(written: str) -> float:
 
 def edited_fields(note: Stored, exported: str) -> frozenset[str]:
     now = checksum(note)
-    marks = zip(EDITABLE[note.kind], range(0, len(exported), _MARK), strict=False)
-    return frozenset(name for name, at in marks if now[at : at + _MARK] != exported[at : at + _MARK])
+    marks = dict(zip(EDITABLE[note.kind], range(0, len(exported), _MARK), strict=False))
+    written = (name for name in _ADDED.intersection(EDITABLE[note.kind]) - marks.keys() if getattr(note, name))
+    changed = (name for name, at in marks.items() if now[at : at + _MARK] != exported[at : at + _MARK])
+    return frozenset((*written, *changed))

@@ -13,16 +13,18 @@ from agent_memory.jobs import indexing
 from agent_memory.operations import Store, UserStore, vectors
 from agent_memory.records.reports import Progress
 from agent_memory.settings import StorageSettings
-from agent_memory.storage import INDEX, VECTORS
+from agent_memory.storage import INDEX, VECTORS, is_shared
 
 
 @dataclass(frozen=True, slots=True)
 class ReindexReport:
-    """`users` were embedded with `embedder`. The `damaged` were left as they are."""
+    """`users` and `shared` memories were embedded with `embedder`. The damaged ones were left as they are."""
 
     embedder: str
     users: int
     damaged: tuple[str, ...] = ()
+    shared: int = 0
+    damaged_shared: tuple[str, ...] = ()
 
 
 def reindex(
@@ -46,7 +48,7 @@ def reindex(
     except EmbeddingError as error:
         raise error.but("Nothing was changed.") from error
     with closing(store):
-        keys, damaged = store.database.user_keys(), []
+        keys, damaged, damaged_shared = store.database.user_keys(), list[str](), list[str]()
         for done, (key, user_id) in enumerate(keys.items(), 1):
             user = UserStore(store, key)
             try:
@@ -55,7 +57,7 @@ def reindex(
                 with user.claim(INDEX):
                     indexing.Indexing().run(user, force=True)
             except DamagedStoreError:
-                damaged.append(user_id or f"users/{key}")
+                (damaged_shared if is_shared(key) else damaged).append(user_id or f"users/{key}")
             except (EmbeddingError, StorageError) as error:
                 raise error.but(
                     f"No memory was lost. The store now uses {store.embedder}, and {done - 1} of {len(keys)} users "
@@ -63,4 +65,11 @@ def reindex(
                 ) from error
             if progress:
                 progress(done, len(keys))
-        return ReindexReport(store.embedder, len(keys) - len(damaged), tuple(damaged))
+        shared = sum(map(is_shared, keys))
+        return ReindexReport(
+            store.embedder,
+            users=len(keys) - shared - len(damaged),
+            damaged=tuple(damaged),
+            shared=shared - len(damaged_shared),
+            damaged_shared=tuple(damaged_shared),
+        )

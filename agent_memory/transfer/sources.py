@@ -12,7 +12,7 @@ from agent_memory.storage.foreign_chroma import DATABASE
 from agent_memory.transfer import layout
 from agent_memory.transfer.archives import Files, unzipped
 from agent_memory.transfer.formats import chatgpt, chroma, claude, mem0, messages, native
-from agent_memory.transfer.formats.fields import listed, located, owner
+from agent_memory.transfer.formats.fields import holds_records, listed, located, owner
 from agent_memory.transfer.parsing import JsonEntry, entries
 from agent_memory.transfer.staging import Staging
 
@@ -185,7 +185,7 @@ class _ListReader:
     def _count_unread(self, fields: Mapping[str, Any], place: str) -> None:
         """Report the lists of records that sit beside the one that is read, such as mem0's graph."""
         for key, value in fields.items():
-            if key != "messages" and isinstance(value, list) and any(isinstance(item, dict) for item in value):
+            if key != "messages" and holds_records(value):
                 self._staging.tally.skip("list", "it is not of messages or memories", f"{place}, {key[:40]!r}")
 
     def _nested(self, said: Sequence[Any], header: Mapping[str, Any], place: str) -> None:

@@ -19,13 +19,18 @@ _NAMED = 10
 
 @dataclass(frozen=True, slots=True)
 class IncomingMessage:
-    """`spare_id` is for a message whose own id may be unique only in its file."""
+    """`spare_id` is for a message whose own id may be unique only in its file.
+
+    An id that we derive includes the importing agent, and `common_id` is what it would be without one.
+    """
 
     message: Message
     place: str
     spare_id: str | None = None
     learned: bool = False
     in_episode: bool = False
+    exported: bool = False
+    common_id: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +38,7 @@ class IncomingNote:
     """`edited` names the fields that are to replace a stored note's.
 
     A note is `exported` if it comes from a store of ours, with its history worked out. `spare_id` is for a later
-    wording of another tool's fact.
+    wording of another tool's fact. `common_id` is as for a message, and `origin` is its agent in the file.
     """
 
     note: Stored
@@ -41,6 +46,8 @@ class IncomingNote:
     edited: frozenset[str] = frozenset()
     exported: bool = False
     spare_id: str | None = None
+    common_id: str | None = None
+    origin: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +61,7 @@ class IncomingSummary:
     covers: str | None
     stale: bool
     place: str
+    agent: str | None = None
 
 
 Incoming: TypeAlias = IncomingMessage | IncomingNote | IncomingSummary
@@ -62,16 +70,24 @@ Incoming: TypeAlias = IncomingMessage | IncomingNote | IncomingSummary
 class Staging:
     """An import that has been read so far. Readers `put` records here, and `Merge` takes them a kind at a time."""
 
-    def __init__(self, spool: Spool, source_user: str | None, zone: str | None) -> None:
-        self.spool, self.tally = spool, Tally()
+    def __init__(self, spool: Spool, source_user: str | None, zone: str | None, agent: str | None) -> None:
+        self.spool, self.tally, self.agent = spool, Tally(), agent
+        self.agents: set[str] = set()
+        """The agents that the file names."""
         self.timezone: str | None = None
         self.tombstones: list[str] = []
         self.exported_by: str | None = None
+        """The key of the user or shared memory whose export this is."""
         self._wanted, self._zone = source_user, zone
         self._users: dict[str, None] = {}
         self._found = False
 
     def put(self, kind: str, record: Incoming, owner: str | None, position: float = float("inf")) -> None:
+        match record:
+            case IncomingMessage(message=Message(agent=str(agent))) | IncomingSummary(agent=str(agent)):
+                self.agents.add(agent)
+            case IncomingNote(note=note) if note.agent:
+                self.agents.add(note.agent)
         self.spool.put(kind, record, position, record.place, owned=owner is not None)
 
     def each(self, kind: str, shape: type[T]) -> Iterator[T]:
@@ -85,6 +101,10 @@ class Staging:
         """Return an id that another import of the same file gives too, and a repeat within the file does not."""
         self.spool.set(content, count := (self.spool.get(content) or 0) + 1)
         return f"{prefix}-{digest(content, str(count))[:length]}"
+
+    def own_id(self, derived: str) -> str:
+        """Return a derived id for the importing agent, so that each of two agents can import the same file."""
+        return f"{derived.partition('-')[0]}-{digest(derived, self.agent)[:20]}" if self.agent else derived
 
     def takes(self, owner: str | None, kind: str, place: str) -> bool:
         """Note whose a record is, and say whether it is wanted."""

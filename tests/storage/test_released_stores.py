@@ -38,6 +38,13 @@ def test_a_released_store_opens_whole(open_memory, tmp_path, request, version, b
     alex = memory.user(USERS[0])
     assert "red button" in alex.recall("How do I restart the heating?", kinds=["knowledge", "procedure"])[0].text
     assert "Rex" in alex.recall("What is my dog called?")[0].text
+    assert [text.source for text in alex.knowledge("house")] == ["manual"]
+    assert "red button" in alex.recall("How do I restart the heating?", topic="house")[0].text
+    support = memory.user(USERS[0], agent="support")
+    assert (support.messages(), support.facts(), alex.agents()) == (alex.messages(), alex.facts(), [])
+    support.add("Where is my order?", metadata={"via": "email"})
+    support.clear_short_term()  # A second summary of one session, which the key of format 1 did not allow.
+    assert alex.short_term().summary == expected[USERS[0]]["summary"]
     assert alex.add({"id": "gone", "role": "user", "content": "Forget this."}) == []
     alex.remember("Lives in Lisbon", key="home")
     assert memory.doctor().ok

@@ -2,7 +2,9 @@
 
 import json
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 T0 = 1_714_000_000
 
 

@@ -1,6 +1,7 @@
 """What the exports of chat apps share: conversations that are trees, of which the user kept one branch."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import TypeAlias
 
@@ -46,4 +47,5 @@ def stage_message(message: Message, whose: str | None, place: str, staging: Stag
     elif len(message.content) > limits.MESSAGE:
         staging.tally.skip("message", f"it is over the limit of {limits.MESSAGE:,} characters", place)
     else:
-        staging.put("message", IncomingMessage(message, place), whose)
+        own = replace(message, id=staging.own_id(message.id))
+        staging.put("message", IncomingMessage(own, place, common_id=message.id), whose)

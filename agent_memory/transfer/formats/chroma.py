@@ -37,11 +37,12 @@ def _stage(key: str, created: str, fields: dict[str, Any], whose: str | None, pl
         with suppress(InvalidInputError):
             at = at or staging.time(written, "The time")
     at = at or clock.now()
-    note_id = f"chroma-{digest(key, text)[:20]}"
+    note_id = staging.own_id(common_id := f"chroma-{digest(key, text)[:20]}")
+    metadata = limits.json_object(fields, "The metadata", limits.DOCUMENT)
     if len(text) > limits.FACT:
         source = None if fields.get("source") is None else str(fields["source"])[: limits.FACT]
-        staging.put("knowledge", IncomingNote(Knowledge(note_id, text, at, "imported", source), place), whose)
+        long = Knowledge(note_id, text, at, "imported", source, metadata=metadata)
+        staging.put("knowledge", IncomingNote(long, place, common_id=common_id), whose)
         return
-    metadata = limits.json_object(fields, "The metadata", limits.DOCUMENT)
     fact = Fact(note_id, text, at, learned_at=at, metadata=metadata, line=note_id, mentions=(Mention(at, at),))
-    staging.put("fact", IncomingNote(fact, place), whose)
+    staging.put("fact", IncomingNote(fact, place, common_id=common_id), whose)

@@ -45,6 +45,10 @@ def listed(value: object, what: str) -> list[Any]:
     return value or []
 
 
+def holds_records(value: object) -> bool:
+    return isinstance(value, list) and any(isinstance(item, dict) for item in value)
+
+
 def identifier(value: object, what: str, limit: int = limits.LABEL) -> str | None:
     if value is None or value == "":
         return None

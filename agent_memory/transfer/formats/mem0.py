@@ -35,7 +35,7 @@ def read(memory: Mapping[str, Any], header: Mapping[str, Any], place: str, stagi
     identity = digest(own, "" if len(own) >= 16 else str(born or text)) if own else digest(text)
     categories = listed(memory.get("categories"), "`categories`")
     fact = Fact(
-        fact_id := f"mem0-{identity[:20]}",
+        fact_id := staging.own_id(common_id := f"mem0-{identity[:20]}"),
         text,
         at,
         learned_at=at,
@@ -46,6 +46,7 @@ def read(memory: Mapping[str, Any], header: Mapping[str, Any], place: str, stagi
         ),
         line=fact_id,
         mentions=(Mention(at, at),),
+        agent=identifier(first(memory, "agent_id", "agentId"), "`agent_id`"),
     )
-    spare_id = f"mem0-{digest(identity, text, str(dated))[:20]}" if dated else None
-    staging.put("fact", IncomingNote(fact, place, spare_id=spare_id), whose)
+    spare_id = staging.own_id(f"mem0-{digest(identity, text, str(dated))[:20]}") if dated else None
+    staging.put("fact", IncomingNote(fact, place, spare_id=spare_id, common_id=common_id), whose)

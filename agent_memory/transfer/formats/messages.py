@@ -7,18 +7,20 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from agent_memory.errors import InvalidInputError
+from agent_memory.errors import InvalidInputError, LimitError
 from agent_memory.operations.messages.conversion import ROLES, TEXT_BLOCKS
-from agent_memory.records import Message
+from agent_memory.records import Message, limits
 from agent_memory.storage import digest
 from agent_memory.transfer.formats.branches import NOT_TEXT, REASONING
-from agent_memory.transfer.formats.fields import TIME_KEYS, first, identifier, keyword, mapping, owner
+from agent_memory.transfer.formats.fields import TIME_KEYS, first, holds_records, identifier, keyword, mapping, owner
 from agent_memory.transfer.formats.native import checked_message
 from agent_memory.transfer.staging import IncomingMessage, Staging
 
 _SESSION_KEYS = ("session", "session_id", "sessionId", "conversation_id", "conversationId", "thread_id", "chat_id")
 _THOUGHT = ("thinking", "redacted_thinking", "reasoning")
 _RESPONSE_ITEMS = ("reasoning", "function_call", "function_call_output")
+_ENVELOPE = ("response_metadata", "usage_metadata", "invalid_tool_calls", "artifact")
+_DEFAULTS = (("example", False), ("status", "success"))
 
 
 def recognises(value: Mapping[str, Any]) -> bool:
@@ -38,6 +40,7 @@ class Conversation:
         self._staging = staging
         self._header = {**_inner(header, "metadata"), **header}
         self._session = identifier(first(self._header, *_SESSION_KEYS), "The session")
+        self._about = _about(header)
         self._made_session: str | None = None
         self._opening: list[tuple[dict[str, Any], str]] = []
         self._at: datetime | None = None
@@ -47,31 +50,45 @@ class Conversation:
         if fields is None:
             self._staging.tally.skip("message", REASONING, place)
             return
-        fields["user_id"] = owner(fields, self._header)
-        if not self._staging.takes(fields["user_id"], "message", place):
+        whose = owner(fields, self._header)
+        if not self._staging.takes(whose, "message", place):
             return
         fields["content"] = _words(fields.get("content"), place, self._staging)
-        fields["session"] = identifier(first(fields, *_SESSION_KEYS), "The session") or self._session
-        written = first(fields, *TIME_KEYS)
+        fields["session"] = identifier(_take(fields, _SESSION_KEYS), "The session") or self._session
+        written = _take(fields, TIME_KEYS)
         at = self._staging.time(written, "The time")
         self._at = at or self._at or self._staging.time(first(self._header, *TIME_KEYS), "The conversation's time")
-        message = checked_message({**fields, "at": self._at, "id": identifier(fields.get("id"), "The id") or "?"})
+        message = self._message({**fields, "at": self._at, "id": identifier(fields.get("id"), "The id") or "?"}, place)
         if not (message.content.strip() or message.tool_calls or message.tool_call_id):
             self._staging.tally.skip("message", "it has no text", place)
             return
-        self._opening.append(({**fields, "message": message, "dated": at and _stable(written, at)}, place))
+        read = {"message": message, "dated": at and _stable(written, at), "user_id": whose}
+        self._opening.append((fields | read, place))
         # A conversation with no name is named for its first words. A system prompt is shared by many.
         if message.role != "system" or self._made_session or fields["session"] or len(self._opening) > 20:
             self.finish()
+
+    def _message(self, fields: dict[str, Any], place: str) -> Message:
+        """The message's own fields must fit in its metadata. What only surrounds it is reported if it does not."""
+        around = self._about | {name: value for name in _ENVELOPE if (value := fields.pop(name, None))}
+        message = checked_message(fields)
+        try:
+            return replace(message, metadata=limits.metadata(around | message.metadata)) if around else message
+        except LimitError:
+            reason = "the conversation's or the provider's fields are too large to keep as metadata"
+            self._staging.tally.skip("message part", reason, place)
+            return message
 
     def finish(self) -> None:
         for fields, place in self._opening:
             message: Message = fields["message"]
             if not fields["session"]:
                 message = replace(message, session=self._name(self._opening[-1][0]))
-            made = self._made_id(message, fields["session"] or "default", fields["dated"])
-            own = fields.get("id") not in (None, "")
-            incoming = IncomingMessage(message if own else replace(message, id=made), place, made if own else None)
+            common, made = self._made_ids(message, fields["session"] or "default", fields["dated"])
+            message, spare = (
+                (message, made) if fields.get("id") not in (None, "") else (replace(message, id=made), None)
+            )
+            incoming = IncomingMessage(message, place, spare, common_id=common)
             self._staging.put("message", incoming, fields["user_id"])
         self._opening = []
 
@@ -81,10 +98,12 @@ class Conversation:
             self._made_session = self._staging.made_id("import", start, 12)
         return self._made_session
 
-    def _made_id(self, message: Message, named: str, dated: str | None) -> str:
+    def _made_ids(self, message: Message, named: str, dated: str | None) -> tuple[str, str]:
+        """Return the message's id through the plain handle, and through the one that is importing."""
         if dated:  # As `add` would make it, so that history that came in by both ways is stored once.
-            same = digest(named, message.role, _composed(message.name or ""), dated, _composed(message.content))
-            return self._staging.made_id("message", same)
+            same = named, message.role, _composed(message.name or ""), dated, _composed(message.content)
+            common, agent = self._staging.made_id("message", digest(*same)), self._staging.agent
+            return common, self._staging.made_id("message", digest(*same, agent)) if agent else common
         # With no time, a message is known by all that led up to it: two conversations can both have a "yes".
         thread = f"thread {message.session}"
         calls = json.dumps([(call.name, call.args) for call in message.tool_calls], sort_keys=True)
@@ -92,7 +111,24 @@ class Conversation:
         link = digest(before, message.role, _composed(message.content), calls)
         if message.role != "system":  # Apps rewrite these, and the rest of the conversation is still the same.
             self._staging.spool.set(thread, link)
-        return f"message-{link[:16]}"
+        return (common := f"message-{link[:16]}"), self._staging.own_id(common)
+
+
+def _take(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    """As `first`, but remove the field, since it is stored in a place of its own and not as metadata."""
+    return next((fields.pop(key) for key in keys if fields.get(key) not in (None, "")), None)
+
+
+def _about(header: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what a conversation says of all its messages. Its lists of records are reported, not kept."""
+    fields = {
+        name: value
+        for name, value in header.items()
+        if value not in (None, "", [], {}) and name != "messages" and not holds_records(value)
+    }
+    _take(fields, _SESSION_KEYS)
+    inner = fields.pop("metadata") if _inner(fields, "metadata") else {}
+    return fields | inner
 
 
 def _composed(text: str) -> str:
@@ -122,26 +158,38 @@ def _fields(value: Mapping[str, Any], staging: Staging) -> dict[str, Any] | None
     if kind == "reasoning":
         return None
     if kind == "function_call":
-        return {**value, "role": "assistant", "name": None, "tool_calls": [{**value, "id": value.get("call_id")}]}
+        call = {**value, "id": value.get("call_id")}
+        return {**_without(value, "name", "arguments", "call_id"), "role": "assistant", "tool_calls": [call]}
     if kind == "function_call_output":
-        return {**value, "role": "tool", "content": value.get("output"), "tool_call_id": value.get("call_id")}
+        said = {"role": "tool", "content": value.get("output"), "tool_call_id": value.get("call_id")}
+        return _without(value, "output", "call_id") | said
     if kind == "constructor":
         path = value.get("id")
         kind = str(path[-1] if isinstance(path, list) and path else path).removesuffix("Chunk").removesuffix("Message")
         value = mapping(value["kwargs"], "`kwargs`")
     elif "role" not in value and isinstance(value.get("data"), dict):
-        value = {**value, **value["data"]}
-    fields = {**_inner(value, "metadata"), **_inner(value, "additional_kwargs"), **value}
+        value = _without(value, "data") | value["data"]
+    extra = _inner(value, "additional_kwargs")
+    fields = {**_inner(value, "metadata"), **extra, **_without(value, "additional_kwargs")}
+    fields = {name: given for name, given in fields.items() if not (langchain and (name, given) in _DEFAULTS)}
     role = keyword(value.get("role") or kind)
     if role not in ROLES:
         raise InvalidInputError(f"The role {role[:40]!r} is not user, assistant, system or tool.")
-    calls = fields.get("tool_calls") or _inner(value, "additional_kwargs").get("tool_calls")
+    calls = fields.get("tool_calls") or extra.get("tool_calls")
     if not calls and fields.get("function_call"):
-        calls = [fields["function_call"]]
+        calls = [fields.pop("function_call")]
     if "content" not in value and not calls:
         raise InvalidInputError("The message has no `content`.")
-    own = {name: value.get(name) for name in ("id", "name", "content")}
-    return {**fields, **own, "role": role, "tool_calls": calls}
+    # An app's field may have the name of one of ours, such as `agent` for a person at a help desk.
+    own = {name: value.get(name) for name in ("id", "name", "content", "agent", "withdrawn_at")}
+    about = fields.get("metadata") or {}
+    about = about if isinstance(about, dict) else {"metadata": about}
+    about = {name: extra[name] for name in own if extra.get(name) is not None} | about
+    return {**fields, **own, "role": role, "tool_calls": calls, "metadata": about}
+
+
+def _without(fields: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name not in names}
 
 
 def _words(content: object, place: str, staging: Staging) -> object:

@@ -15,7 +15,7 @@ from agent_memory.operations.notes.facts import line_of
 from agent_memory.operations.notes.items import address, words_of
 from agent_memory.records import Episode, Fact, Item, Knowledge, Mention, Message, Procedure, limits, timeline
 from agent_memory.runtime import clock
-from agent_memory.storage import Stored, digest
+from agent_memory.storage import Stored, digest, shared_key, user_key
 from agent_memory.storage.codec import KINDS, adapter
 from agent_memory.transfer import layout
 from agent_memory.transfer.formats.fields import identifier, keyword, listed, mapping
@@ -44,6 +44,7 @@ class _Summary(BaseModel, extra="forbid"):
     through: str | None = None
     covers: str | None = None
     stale: bool = False
+    agent: str | None = None
 
 
 def recognises(value: Mapping[str, Any]) -> bool:
@@ -61,13 +62,13 @@ def read_header(header: Mapping[str, Any], place: str, staging: Staging) -> str 
         )
     if header.get("incomplete"):
         raise InvalidInputError("This export was interrupted. Export again.")
-    known = {"format", "version", "user", "timezone", "forgotten", "files"}
+    known = {"format", "version", "user", "shared", "agent", "timezone", "forgotten", "files"}
     if unknown := header.keys() - known:
         raise InvalidInputError(f"{min(unknown)[:40]!r} is not a part of an export, or is not a list.")
-    user = header.get("user")
+    user = header.get("shared", header.get("user"))
     owner = None if user is None else limits.text(user, "The user", limits.USER_ID, blank=True)
     if staging.takes(owner, "export", place):
-        staging.exported_by = owner
+        staging.exported_by = owner and (shared_key if "shared" in header else user_key)(owner)
         if header.get("timezone") is not None:
             staging.timezone = limits.timezone(header["timezone"])
         for tombstone in listed(header.get("forgotten"), "`forgotten`"):
@@ -93,8 +94,8 @@ def read(value: object, kind: str | None, owner: str | None, place: str, staging
             staging.put(kind, incoming, owner, order)
         elif kind == "summary":
             summary = _summary(given, place)
-            memory_id = digest("summary", summary.session)
-            staging.put(kind, summary, owner)
+            memory_id = digest("summary", summary.session, summary.agent or "")
+            staging.put(kind, summary, owner, summary.agent is None)
         else:
             note = _note(kind, given, place, staging)
             memory_id = note.note.id
@@ -121,8 +122,10 @@ def _message(given: dict[str, Any], place: str, staging: Staging) -> tuple[Incom
     same = digest(*(repr(given.get(name)) for name in ("session", "role", "at", "content")))
     times = {name: staging.time(given.get(name), f"`{name}`") for name in ("at", "withdrawn_at")}
     fields = {name: value for name, value in given.items() if name not in _State.model_fields}
-    message = checked_message({**fields, **times, "id": given.get("id") or staging.made_id("message", same)})
-    return IncomingMessage(message, place, None, state.learned, state.in_episode), state.order
+    made = None if given.get("id") else staging.made_id("message", same)
+    message = checked_message({**fields, **times, "id": staging.own_id(made) if made else given["id"]})
+    incoming = IncomingMessage(message, place, None, state.learned, state.in_episode, exported=True, common_id=made)
+    return incoming, state.order
 
 
 def checked_message(fields: Mapping[str, Any]) -> Message:
@@ -136,7 +139,8 @@ def _summary(given: dict[str, Any], place: str) -> IncomingSummary:
     s = _Summary.model_validate(given)
     text = limits.text(s.summary or "", "The summary", limits.MESSAGE, blank=True)
     session = limits.label(s.session, "The session")
-    return IncomingSummary(session, text, s.cleared_through, s.through, s.covers, s.stale, place)
+    agent = limits.optional_label(s.agent or None, "The agent")
+    return IncomingSummary(session, text, s.cleared_through, s.through, s.covers, s.stale, place, agent)
 
 
 def _note(kind: str, given: dict[str, Any], place: str, staging: Staging) -> IncomingNote:
@@ -146,13 +150,16 @@ def _note(kind: str, given: dict[str, Any], place: str, staging: Staging) -> Inc
     stated = _with_times(given, staging)
     if "mentions" in stated:
         stated["mentions"] = [_with_times(mapping(m, "A mention"), staging) for m in listed(stated["mentions"], "It")]
-    made_id = f"{kind}-{digest(*(repr(given.get(name)) for name in _IDENTITY.get(kind, ())))[:16]}"
-    stated["id"] = identifier(given.get("id"), "The id") or made_id
+    # The later fields count only where they are given, so that the ids which the first release made still hold.
+    later = [name for name in ("agent", "key", "part") if given.get(name) and name not in _IDENTITY.get(kind, ())]
+    made_id = f"{kind}-{digest(*(repr(given.get(name)) for name in (*_IDENTITY.get(kind, ()), *later)))[:16]}"
+    own_id = identifier(given.get("id"), "The id")
+    stated["id"], stated["agent"] = own_id or staging.own_id(made_id), identifier(given.get("agent"), "The agent")
     now = clock.now()
     at = stated.get("at") or (stated.get("mentions") or [stated])[0].get("at", now)
     defaults = {"at": at, "learned_at": now, "ended_at": at, "updated_at": at, "version": 1, "session": "default"}
     note: Stored = adapter(shape).validate_python(
-        defaults | ({"topic": "imported"} if kind == "knowledge" else {}) | stated
+        defaults | ({"topic": "imported"} if kind == "knowledge" and "topic" not in given else {}) | stated
     )
 
     edited = layout.edited_fields(note, checksum or "") - ({"at"} - stated.keys())
@@ -164,8 +171,10 @@ def _note(kind: str, given: dict[str, Any], place: str, staging: Staging) -> Inc
         note, edited = _fact(note, edited, exported=exported)
     elif isinstance(note, Item):
         note, edited = _item(note, edited)
+    elif isinstance(note, Knowledge):
+        note = replace(note, key=note.key or None)
     _check(note)
-    return IncomingNote(note, place, edited - {"id"}, exported)
+    return IncomingNote(note, place, edited - {"id"}, exported, common_id=None if own_id else made_id)
 
 
 def _with_times(given: Mapping[str, Any], staging: Staging) -> dict[str, Any]:
@@ -194,21 +203,24 @@ def _fact(fact: Fact, edited: frozenset[str], *, exported: bool) -> tuple[Fact, 
 def _item(item: Item, edited: frozenset[str]) -> tuple[Item, frozenset[str]]:
     if "value" in edited and "text" not in edited:
         item, edited = replace(item, text=words_of(item.value)), edited | {"text"}
-    return replace(item, id=address(item.namespace, item.key)[1]), edited
+    return replace(item, id=address(item.namespace, item.key, item.agent)[1]), edited
 
 
 def _check(note: Stored) -> None:
     limits.optional_label(getattr(note, "topic", None), "The topic")
+    limits.json_object(getattr(note, "metadata", {}), "The metadata", limits.DOCUMENT)
     for source in getattr(note, "sources", ()):
         limits.label(source, "A source")
     match note:
         case Fact():
             limits.text(note.text, "The fact", limits.FACT)
             limits.optional_label(note.key, "The key")
-            limits.json_object(note.metadata, "The metadata", limits.DOCUMENT)
         case Knowledge():
             limits.text(note.text, "The text", limits.DOCUMENT)
             limits.text(note.source or "", "The source", limits.FACT, blank=True)
+            limits.text(note.key or "", "The key", limits.FACT, blank=not note.key)
+            if not 0 <= note.part < 10**9:
+                raise InvalidInputError("`part` must be a whole number from 0 up.")
         case Procedure():
             procedures.draft_procedure(note.name, note.steps, note.script, note.description)
             limits.count(note.version, "The version", 10**9)
