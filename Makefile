@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint dashboard
+.PHONY: demo test lint dashboard node-client
 
 demo: .venv/.base
 	$(BIN)/agent-memory demo
@@ -16,6 +16,10 @@ lint: .venv/.dev
 
 dashboard:
 	cd dashboard && npm ci && npm run build
+
+# OpenAI's client for Node, which the endpoint is tested with.
+node-client:
+	cd tests/endpoint/node && npm ci --no-audit --no-fund
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

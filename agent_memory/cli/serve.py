@@ -45,13 +45,23 @@ def serve(
     main_rate_limit: Annotated[
         int | None, typer.Option(min=0, help="Requests a minute for the main token: 120,000 by default, 0 for any.")
     ] = None,
+    upstream: Annotated[
+        str | None,
+        typer.Option(
+            envvar="AGENT_MEMORY_UPSTREAM",
+            help="The provider behind /v1, whose key is AGENT_MEMORY_UPSTREAM_KEY; by default, OPENAI_BASE_URL.",
+        ),
+    ] = None,
     llm: Model = None,
 ) -> None:
     """Serve the HTTP API and the dashboard. The token is AGENT_MEMORY_TOKEN, or a new one in a printed link."""
+    from agent_memory.server import Upstream
     from agent_memory.server.running import listen
 
     given = {"allowed_origins": allow_origin, "rate_limit": rate_limit, "main_rate_limit": main_rate_limit}
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if upstream:
+        options["upstream"] = Upstream.at(upstream)
     with listen(host, port) as listener:
         run(shell.open(**model_option(llm)), listener, hosts=[host, *(allow_host or ())], as_json=shell.json, **options)
 
@@ -150,5 +160,6 @@ def run(
     else:
         say(f"Dashboard: {link}")
         say(f"API:       {url}/api, described at {url}/openapi.json")
+        say(f"OpenAI:    {url}/v1")
         say(f"The token is {f'the value of {VARIABLE}' if configured else 'in the link'}. Stop with Ctrl-C.")
     server.run([listener])

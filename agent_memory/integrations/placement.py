@@ -6,27 +6,29 @@ prompt. Thinking that was produced beside other memories is therefore left out, 
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage
 
 from agent_memory.integrations.transcript import FROM_MEMORY, NOT_SAID, note_on, role_of
 from agent_memory.records import Context
 from agent_memory.storage import digest
 
+if TYPE_CHECKING:
+    from langchain.agents.middleware import ModelRequest
+
 _THINKING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 _SIGNS_PREFIX = ("anthropic", "bedrock", "bedrock_converse", None)
 
 
-def with_memories(request: ModelRequest[Any], context: Context) -> ModelRequest[Any]:
+def with_memories(request: "ModelRequest[Any]", context: Context) -> "ModelRequest[Any]":
     messages = list(request.messages)
     users = [place for place, message in enumerate(messages) if role_of(message) == "user"]
     # A summary may have taken the place of the user's words.
     place = max((at for at in users if NOT_SAID not in messages[at].additional_kwargs), default=min(users, default=-1))
     mark = _mark(context)
     stale = max([place, *(at for at, message in enumerate(messages) if note_on(message).get("shown", mark) != mark)])
-    messages[: stale + 1] = map(_without_thinking, messages[: stale + 1])
+    messages[: stale + 1] = map(without_thinking, messages[: stale + 1])
     if context.text and users:
         messages[place] = _extended(messages[place], context.text, _cache_mark(request))
     elif context.text:
@@ -39,7 +41,7 @@ def annotate(replies: Iterable[BaseMessage], context: Context, revisions: Mappin
     note = {**revisions, "degraded": context.degraded}
     for reply in replies:
         if isinstance(reply, AIMessage):
-            shown = {} if _without_thinking(reply) is reply else {"shown": _mark(context)}
+            shown = {} if without_thinking(reply) is reply else {"shown": _mark(context)}
             reply.response_metadata = {**reply.response_metadata, FROM_MEMORY: {**note, **shown}}
 
 
@@ -47,7 +49,7 @@ def _mark(context: Context) -> str:
     return digest(context.text)[:8]
 
 
-def _without_thinking(message: AnyMessage) -> AnyMessage:
+def without_thinking(message: AnyMessage) -> AnyMessage:
     if not isinstance(message, AIMessage):
         return message
     changes: dict[str, Any] = {}
@@ -70,7 +72,7 @@ def _is_thinking(block: str | dict[str, Any]) -> bool:
     return isinstance(inner, dict) and inner.get("type") in _THINKING and "id" not in inner
 
 
-def _cache_mark(request: ModelRequest[Any]) -> object:
+def _cache_mark(request: "ModelRequest[Any]") -> object:
     """Return the app's setting for Anthropic's cache, if one more breakpoint is within the limit of four.
 
     Anthropic caches only up to a breakpoint. One after the memories never matches the next turn.
@@ -83,12 +85,15 @@ def _cache_mark(request: ModelRequest[Any]) -> object:
 
 
 def _extended(message: AnyMessage, memories: str, cache: object) -> AnyMessage:
-    # One message, since many chat templates refuse two in a row from the user.
-    content = message.content
+    return message.model_copy(update={"content": extended(message.content, memories, cache)})
+
+
+def extended(content: str | list[Any], memories: str, cache: object = None) -> str | list[Any]:
+    """Return a user's message with the memories after it. Many chat templates refuse two in a row from the user."""
     if isinstance(content, str) and not cache:
-        return message.model_copy(update={"content": f"{content}\n\n{memories}" if content else memories})
+        return f"{content}\n\n{memories}" if content else memories
     given = [content] if isinstance(content, str) else content
     blocks = [{"type": "text", "text": block} if isinstance(block, str) else block for block in given if block]
     if cache and blocks:
         blocks[-1] = {"cache_control": cache, **blocks[-1]}
-    return message.model_copy(update={"content": [*blocks, {"type": "text", "text": memories}]})
+    return [*blocks, {"type": "text", "text": memories}]

@@ -13,6 +13,7 @@ except ImportError as error:
     ) from error
 
 from agent_memory.server.app import create_app
+from agent_memory.server.openai.upstream import Upstream
 from agent_memory.server.tokens import user_token
 
-__all__ = ["create_app", "user_token"]
+__all__ = ["Upstream", "create_app", "user_token"]

@@ -15,6 +15,8 @@ from agent_memory.server import origins, problems, tokens
 from agent_memory.server.caller import ServedMemory
 from agent_memory.server.description import DescribedApp
 from agent_memory.server.guard import Guard
+from agent_memory.server.openai import routes as openai_routes
+from agent_memory.server.openai.upstream import Upstream
 from agent_memory.server.registry import TokenRegistry
 from agent_memory.server.routes import ROUTERS
 from agent_memory.server.throttle import MAIN_RATE, USER_RATE, Throttle
@@ -45,12 +47,14 @@ def create_app(
     allowed_origins: Iterable[str] = (),
     rate_limit: int = USER_RATE,
     main_rate_limit: int = MAIN_RATE,
+    upstream: Upstream | None = None,
 ) -> FastAPI:
     """Return the API and the dashboard for `memory`, which stays yours to close.
 
     `token` opens every user. Requests must be addressed to loopback or to a name in `allowed_hosts`. Other sites'
     pages can call it only from `allowed_origins`. `rate_limit` is how many requests a minute each user's token may
-    make, and `main_rate_limit` how many `token` may; 0 is no limit.
+    make, and `main_rate_limit` how many `token` may; 0 is no limit. `/v1` relays to `upstream`, or else to the
+    provider that the environment names.
     """
     app = DescribedApp(
         title="agent-memory",
@@ -78,6 +82,7 @@ def create_app(
         throttle=Throttle(rate_limit, main_rate_limit),
     )
     problems.install(app)
+    openai_routes.install(app, memory, token, upstream)
     bearer = Depends(HTTPBearer(auto_error=False))  # For the OpenAPI document: the guard does the checking.
     for router in ROUTERS:
         app.include_router(router, prefix="/api", dependencies=[bearer], responses=problems.DOCUMENTED)

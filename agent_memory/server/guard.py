@@ -91,7 +91,7 @@ class Guard:
                 frames = "".join(traceback.format_tb(error.__traceback__))
                 log.error("A request failed with %s:\n%s", type(error).__name__, frames)
             if not started:
-                await problems.respond(error)(scope, receive, send_with_headers)
+                await problems.respond(error, _route(scope))(scope, receive, send_with_headers)
 
     async def _check(self, scope: Scope) -> None:
         headers = Headers(scope=scope)

@@ -108,16 +108,30 @@ def _cause(cause: Mapping[str, Any]) -> str:
     return f"{where}: {cause['msg'].removeprefix('Value error, ').removesuffix('. Nothing was changed.')}"
 
 
-def respond(error: Exception) -> Response:
+def respond(error: Exception, path: str = "") -> Response:
+    """`path` is the request's, within the app."""
+    if path.startswith("/v1/"):
+        return respond_as_openai(error)
     status, problem = explain(error)
     headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(status)
     # ASCII, because a detail can name a field that is not valid Unicode.
     return Response(json.dumps(asdict(problem)), status, getattr(error, "headers", None) or headers, "application/json")
 
 
+def respond_as_openai(error: Exception) -> Response:
+    """Answer in the shape that OpenAI's clients read."""
+    status, problem = explain(error)
+    kind = "server_error" if status >= 500 else "rate_limit_error" if status == 429 else "invalid_request_error"
+    body = {"error": {"message": problem.detail, "type": kind, "param": None, "code": problem.error}}
+    headers = {name: value for name, value in respond(error).headers.items() if name != "content-length"}
+    if status in (409, 508):  # They would send it twice more, and no retry helps.
+        headers["x-should-retry"] = "false"
+    return Response(json.dumps(body), 400 if status == 422 else status, headers)
+
+
 def install(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
-        return respond(error)
+        return respond(error, request.scope["path"].removeprefix(request.scope.get("root_path", "")))
 
     for kind in (Refusal, errors.AgentMemoryError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, handle)

@@ -47,6 +47,9 @@ _SEARCHABLE = select(_c.seq, _c.revision).where(
     _MINE, SHOWN, _c.revision.is_not(None), _c.seq.between(bindparam("first"), bindparam("last"))
 )
 _UNEMBEDDED = select(_c.id).where(_MINE, SHOWN, _c.revision.is_(None)).order_by(_c.seq)
+_LATER = select(_other.seq).where(*_IN_SESSION, _other.seq > _c.seq).exists()
+_IDS_BETWEEN = select(*COLUMNS).where(_MINE, _c.id > bindparam("first"), _c.id < bindparam("last"))
+_BY_ID_START = _IDS_BETWEEN.order_by(_LATER, _c.id.desc()).limit(bindparam("limit"))
 _EMBED = update(messages).where(_MINE, _c.id == bindparam("message"))
 
 
@@ -122,6 +125,12 @@ class Messages:
 
     def seqs(self, ids: Sequence[str]) -> dict[str, int]:
         return {row.id: row.seq for row in self._named(_SEQS, ids)}
+
+    def with_id_start(self, start: str, limit: int, session: str | None = None) -> list[Message]:
+        """Return messages whose ids begin so, withdrawn or not: those that end a session first, then by falling id."""
+        query = _BY_ID_START if session is None else _BY_ID_START.where(_c.session == session)
+        rows = self._db.execute(query, {**self._key, "first": start, "last": f"{start}~", "limit": limit})
+        return [message_of(row) for row in rows if sees(self._state.view, row.agent)]
 
     def _named(self, query: Select[*tuple[Any, ...]], ids: Sequence[str]) -> Iterator[Row[*tuple[Any, ...]]]:
         found = (self._db.execute(query, {**self._key, "ids": batch}).all() for batch in batches(ids))

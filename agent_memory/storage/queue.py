@@ -110,6 +110,10 @@ class Queue:
         # One that is not learned may be the very message that the model refuses.
         return [message_of(row) for row in rows[::-1] if row.learned and since <= row.at <= entry.at]
 
+    def move(self, ids: Sequence[str], old: str, new: str) -> None:
+        """Put those of the messages that are in one lane into another."""
+        self._set(ids, _c.lane == old, lane=new)
+
     def mark_learned(self, ids: Sequence[str]) -> None:
         self._set(ids, learned=True, attempts=0, retry_at=None, error=None)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from agent_memory.errors import NotFoundError
-from agent_memory.operations import UserStore
+from agent_memory.operations import UserStore, fingerprints
 from agent_memory.operations.notes import knowledge
 from agent_memory.operations.removal import cascade, relearning, withdrawn_notes
 from agent_memory.records import Fact, Procedure, limits, timeline
@@ -92,6 +92,7 @@ def _carry_out(user: UserStore, record: Record, plan: cascade.Plan, split: Seque
         if bury:
             parts = (withdrawn_notes.part_id(note.id) for note in plan.notes if isinstance(note, Fact))
             record.bury([*plan.messages, *(note.id for note in plan.notes), *parts])
+            record.bury(fingerprints.to_bury(plan.messages))
             relearning.bar(record, plan.notes, set(plan.messages))
         record.state.start_epoch()
         record.state.forgot_in = record.state.revision

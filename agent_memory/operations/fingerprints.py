@@ -1,0 +1,61 @@
+"""Ids by which a message is known again when a client sends it back with no id and no session.
+
+Such an id is `turn-WORDS.PLACE.SERIAL`. Its first two parts depend only on what the client sends, so they can be looked
+up, and they outlive `forget` as tombstones.
+"""
+
+import re
+import secrets
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+from agent_memory.runtime import clock
+
+_ID = re.compile(r"turn-([0-9a-f]{16})\.([0-9a-f]{16})\.[0-9a-f]+(-reply)?")
+
+
+class Fingerprint(NamedTuple):
+    """Digests of a message's `words`, and of its `place`: the words of the user's message before it."""
+
+    words: str
+    place: str
+
+    @classmethod
+    def of(cls, message_id: str) -> Self | None:
+        return cls(found[1], found[2]) if (found := _ID.fullmatch(message_id)) else None
+
+    @property
+    def anywhere(self) -> str:
+        """The start of the id of any message with these words."""
+        return start_for(self.words)
+
+    @property
+    def here(self) -> str:
+        """The start of the id of any message with these words in this place."""
+        return f"{self.anywhere}{self.place}."
+
+    def new_id(self, *, generated: bool = False) -> str:
+        """Return an id that sorts after earlier ones. A `generated` reply came from the model, not from the client."""
+        return f"{self.here}{clock.to_micros(clock.now()):014x}{secrets.token_hex(2)}{'-reply' * generated}"
+
+
+def start_for(words: str) -> str:
+    return f"turn-{words}."
+
+
+def words_of(message_id: str) -> str:
+    """Empty for an id of another kind, as is `place_of`."""
+    return found[1] if (found := _ID.fullmatch(message_id)) else ""
+
+
+def place_of(message_id: str) -> str:
+    return found[2] if (found := _ID.fullmatch(message_id)) else ""
+
+
+def is_generated(message_id: str) -> bool:
+    return bool((found := _ID.fullmatch(message_id)) and found[3])
+
+
+def to_bury(message_ids: Iterable[str]) -> list[str]:
+    """Return the tombstones that keep these messages out, whatever ids they would get the next time."""
+    return [start for mark in map(Fingerprint.of, message_ids) if mark for start in (mark.anywhere, mark.here)]
