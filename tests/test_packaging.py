@@ -72,7 +72,7 @@ def test_every_package_that_we_import_is_a_stated_dependency():
                 imported.add(node.module.partition(".")[0])
     providers = packages_distributions()
     stated = {module for module, names in providers.items() if BOUNDS.keys() & map(canonicalize_name, names)}
-    assert imported - stated - sys.stdlib_module_names - {"sentence_transformers"} == {"agent_memory"}
+    assert imported - stated - sys.stdlib_module_names - {"sentence_transformers", "torch"} == {"agent_memory"}
 
 
 def test_every_dependency_has_a_lowest_version_for_the_script_to_install():

@@ -3,7 +3,8 @@
 import math
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from importlib.util import find_spec
 from itertools import pairwise
@@ -26,6 +27,7 @@ LANGUAGES = frozenset(_CODES.split())
 # The model reads 128 tokens, two of which are its own. A cut inside a word can add a few.
 _WINDOW = 120
 _MAX_CHARACTERS = 8192
+_WORTH_THREADS = 8
 
 
 class MultilingualEmbeddings(Embeddings):
@@ -53,16 +55,16 @@ def require_extra(error: type[Exception] = ConfigurationError) -> None:
         raise error(f'The multilingual embedder needs an extra. To install it, run: pip install "{EXTRA}"')
 
 
-_lock = threading.Lock()
+_lock, _forked = threading.Lock(), False
 
 
-def _renew_lock() -> None:
-    global _lock
-    _lock = threading.Lock()
+def _after_fork() -> None:
+    global _lock, _forked
+    _lock, _forked = threading.Lock(), True
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_lock)
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def _embed(folder: Path | None, texts: Sequence[str], batch: int = 32) -> list[Vector]:
@@ -74,10 +76,24 @@ def _embed(folder: Path | None, texts: Sequence[str], batch: int = 32) -> list[V
             model = _load(folder)
             parts = [_windows(model.tokenizer, text) for text in texts[first : first + batch]]
             flat = [part for own in parts for part in own]
-            vectors = iter(model.encode(flat, batch_size=8, show_progress_bar=False))
+            # PyTorch's threads cost a short text more than they save, and hang in a forked child.
+            with _one_thread() if _forked or len(flat) < _WORTH_THREADS else nullcontext():
+                vectors = iter(model.encode(flat, batch_size=8, show_progress_bar=False))
         sums = (np.sum([next(vectors) for _ in own], axis=0) for own in parts)
         found += (total / np.linalg.norm(total) for total in sums)
     return found
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _windows(tokenizer: Any, text: str) -> list[str]:

@@ -32,8 +32,10 @@ _LATIN = regex.compile(r"\p{Latin}")
 _CLAUSE_END = regex.compile(r"[,.;!?，。；！？،؟।\n]|\Z")
 _ENDS_HERE = regex.compile(rf" ?(?:[^{_ALPHABETS}\d\s]|\n|\Z)")
 _LABEL_REACH, _WORDS_REACH, _OTHER_REACH, _BESIDE = 80, 45, 20, 2
-# The fewest digits that make a secret near each kind of word.
-_DIGITS = {"password": 4, "pin": 3, "code": 4, "lock": 4, "enter": 4, "account": 6}
+_FEWEST_DIGITS = 3
+# The fewest digits that make a secret of a number that is only near each kind of word.
+_DIGITS = {"password": 4, "pin": 4, "code": 4, "lock": 4, "open": 4, "enter": 4, "account": 6, "network": 8}
+_LABELS = frozenset({"password", "pin"})
 
 
 def find(text: str, after: str = "") -> Iterator[Span]:
@@ -59,11 +61,12 @@ def _values(text: str, cues: Sequence[Cue]) -> Iterator[Span]:
             yield start, end
     for number in _NUMBER.finditer(text) if cues else ():
         digits, (start, end) = sum(map(str.isdecimal, number[0])), number.span()
-        if digits >= min(_DIGITS.values()) and start not in taken and not UNIT.match(text, end):
-            kinds = _kinds_near(text, cues, start, end) or set()
+        if digits >= _FEWEST_DIGITS and start not in taken and not UNIT.match(text, end):
             if _UNTELLING.fullmatch(number[0]) or digits < _DIGITS["password"]:
-                kinds = _naming(text, cues, start) & {"password", "pin", "code"}
-            if any(digits >= _DIGITS[kind] for kind in kinds):
+                secret = _is_named(text, cues, start)
+            else:
+                secret = any(digits >= _DIGITS[kind] for kind in _kinds_near(text, cues, start, end) or ())
+            if secret:
                 yield start, end
 
 
@@ -87,18 +90,22 @@ def _kinds_near(text: str, cues: Sequence[Cue], start: int, end: int) -> set[str
         return None
     # In "código postal 28013" and "erreur avec le code 50012", the code is of the other kind.
     named = [cue.kind for cue in before[-2:] if start - cue.end < _OTHER_REACH]
-    if "other" in named and named[-1] in ("other", "code") and not {"password", "pin"} & {*named}:
+    if "other" in named and named[-1] in ("other", "code") and _LABELS.isdisjoint(named):
         return None
     if named[-1:] == ["other"] and start - before[-1].end <= _BESIDE and text[start:end].isdecimal():
         return None
-    return {cue.kind for cue in near} - {"other"}
+    # Only a sure label reaches back from a later clause.
+    clause_end = next(_CLAUSE_END.finditer(text, end, end + _LABEL_REACH)).start()
+    return {cue.kind for cue in near if cue.start < clause_end or cue.kind in _LABELS} - {"other"}
 
 
-def _naming(text: str, cues: Sequence[Cue], start: int) -> set[str]:
-    """Return the kind of the label that gives the value at `start` outright, as in "le PIN est 1984"."""
+def _is_named(text: str, cues: Sequence[Cue], start: int) -> bool:
+    """Whether a label gives the value at `start` outright, as in "le PIN est 1984", or says that it opens a lock."""
     before = [cue for cue in _near(cues, start, start, _WORDS_REACH) if cue.end <= start]
+    kinds = {cue.kind for cue in before}
     linked = before and (start - before[-1].end <= _BESIDE or LINK.search(text, before[-1].end, start))
-    return {cue.kind for cue in before} if linked and _kinds_near(text, cues, start, start) else set()
+    named = (linked and kinds & {*_LABELS, "code"}) or {"lock", "open"} <= kinds
+    return bool(named and _kinds_near(text, cues, start, start))
 
 
 def _plain_words(text: str, cues: Sequence[Cue], answer: int) -> Iterator[Span]:

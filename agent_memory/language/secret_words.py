@@ -21,14 +21,17 @@ _WORDS = {
         合言葉 비밀번호 비번 암호 패스워드""",
     "shared password": "password* pass passphrase pwd pw",
     "pin": """
-        geheimzahl* geheimnummer* zugangscode* türcode* digicode* pinkod* toegangscode* portkod* tunnusluk*
-        combinación combinaison combinazione combinação zahlenkombination* kombinacj* número_secreto nip пин пинкод*
-        пін комбинаци* кодовое_слово الرقم_السري رقم_سري الرمز_السري رمز_سري رمز_التحقق पिन ओटीपी পিন 暗証
-        認証コード 確認コード 验证码 驗證碼 密钥 인증번호 인증_번호 핀번호 핀_번호""",
+        bankkod* kortkod* larmkod* dørkode* alarmcode* beveiligingscode* sicherheitscode* sperrcode* entsperrcode*
+        ovikoodi* kapukód* cryptogramme geheimzahl* geheimnummer* zugangscode* türcode* digicode* pinkod*
+        toegangscode* portkod* tunnusluk* combinación combinaison combinazione combinação zahlenkombination*
+        kombinacj* número_secreto nip пин пинкод* пін комбинаци* кодовое_слово الرقم_السري رقم_سري الرمز_السري
+        رمز_سري رمز_التحقق पिन ओटीपी পিন 暗証 認証コード 確認コード 验证码 驗證碼 密钥 인증번호 인증_번호 핀번호
+        핀_번호""",
     "shared pin": "pin pins pincode puk cvv cvc otp",
     "code": """
         código* codigo* codice codici codi codul cod kod kodu* kodem kodum* koden kode kodas kód* koodi* mã код кода
         коде кодом коду кодът קוד رمز كود کد कोड কোড รหัส コード 코드""",
+    "shared account": "bank sms",
     "shared code": "code codes alarm safe",
     "lock": """
         alarma* alarme* allarme alarmanlage* caja_fuerte coffre* cofre cassaforte tresor* kluis* sejf* kasa kasanın
@@ -36,15 +39,25 @@ _WORDS = {
         két portail interphone portero citofono domofon* schlüsselkasten* сейф* замок замк* домофон* сигнализаци*
         сигналізаці* خزنة قفل तिजोरी ताले ताला 门锁 門鎖 门禁 門禁 保险箱 保险柜 金庫 オートロック ダイヤル錠
         キーボックス 도어락 금고 자물쇠""",
+    "open": """
+        abre abrir desbloque* desactiv* ouvre ouvrir déverrouill* désactiv* apre aprire sblocc* disattiv* antifurto
+        destrav* öffne* entsperr* entriegel* opent ontgrendel* öppna* lås* åpne* åbne* avautu* otwiera* odblok*
+        otev* odemk* nyit* açılı* açıyor* buka membuka terbuka mở открыва* откры* разблок* відкрива* розблок*
+        ανοίγει ξεκλειδ* נפתח يفتح تفتح खुलत ปลดล็อก 开门 解锁 開門 解鎖 ロック 解錠 玄関 열려 열리 잠금 현관""",
+    "shared network": "wi-fi wifi wlan",
+    "network": """
+        вайфай вай-фай واي_فاي वाईफ़ाई वाईफाई ไวไฟ 无线网 無線 와이파이 chiave clé schlüssel sleutel klucz* ключ*
+        anahtar*""",
     "account": """
-        tarjeta* carte cartão cartao carta karte* kreditkarte* kaart* bankpas* kort kortet kortnummer* kortti* kart
-        karta karty kartı* kártya* kartu thẻ cuenta compte conta conto konto* rekening* tili tilin* hesap* hesab*
-        számla* účt* účet tài_khoản pasaporte passeport passaporte passaporto reisepass* ausweis* personalausweis*
-        paspoort* paszport* pasaport* paspor steuer-id sécurité_sociale sécu seguridad_social codice_fiscale dni nie
-        nif cpf bsn pesel personnummer* kimlik* ktp nik cccd карта карты карте карту картка картки счёт* счет*
-        рахун* паспорт* снилс инн κάρτ* λογαριασμ* כרטיס חשבון תעודת_זהות بطاق حساب جواز هوية کارت कार्ड खाता खाते
-        आधार पासपोर्ट บัตร บัญชี 卡号 卡號 银行卡 信用卡 账号 帳號 账户 身份证 身分證 护照 護照 カード 口座
-        マイナンバー パスポート 카드 계좌 주민등록 주민번호 여권""",
+        banco* bancari* bancaire banque banca bancomat banku bankow* banka* pankki* ngân_hàng банк* τράπεζ* בנק بنك
+        बैंक ธนาคาร 银行 銀行 은행 смс 短信 문자 tarjeta* carte cartão cartao carta karte* kreditkarte* kaart*
+        bankpas* kort kortet kortnummer* kortti* kart karta karty kartı* kártya* kartu thẻ cuenta compte conta conto
+        konto* rekening* tili tilin* hesap* hesab* számla* účt* účet tài_khoản pasaporte passeport passaporte
+        passaporto reisepass* ausweis* personalausweis* paspoort* paszport* pasaport* paspor steuer-id
+        sécurité_sociale sécu seguridad_social codice_fiscale dni nie nif cpf bsn pesel personnummer* kimlik* ktp
+        nik cccd карта карты карте карту картка картки счёт* счет* рахун* паспорт* снилс инн κάρτ* λογαριασμ* כרטיס
+        חשבון תעודת_זהות بطاق حساب جواز هوية کارت कार्ड खाता खाते आधार पासपोर्ट บัตร บัญชี 卡号 卡號 银行卡 信用卡
+        账号 帳號 账户 身份证 身分證 护照 護照 カード 口座 マイナンバー パスポート 카드 계좌 주민등록 주민번호 여권""",
     "enter": """
         tecleo tecle* introduzco introducir pongo escribo entrar acceder iniciar_sesión tape tapé saisi* connecter
         connecte connexion digito digitei digitar digitando digitato logar acess* inserisc* inserit* accedere
@@ -73,7 +86,8 @@ _WORD_START = regex.compile(rf"[{_ALPHABETS}]+|[\p{{Devanagari}}\p{{Bengali}}]+|
 UNIT = regex.compile(
     r"""\ ?(?:[%\p{Sc}円元块塊원万萬만천年년月월日일歳岁回次個个件人]|[,.]\d\d?\b
     |(?:год\w*|рок[уі]\w*|roku|yıl\w*|eur|euros?|dólar\w*|dollars?|reais|pesos
-    |francs?|chf|kr|kron\w+|zł\w*|kč|ft|lei|lira\w*|tl|rupiah|đồng|km|kg|руб\w*|грн|гривен\w*|р|ευρώ|שקל\w*|ريال\w*
+    |francs?|chf|kr|kron\w+|zł\w*|kč|ft|lei|lira\w*|tl|rupiah|đồng|km|kg|g|ml|gram\w*|грамм\w*
+    |руб\w*|грн|гривен\w*|р|ευρώ|שקל\w*|ريال\w*
     |دينار\w*|جنيه\w*|درهم\w*|تومان|रुप\w+|টাকা)\b|บาท)""",
     regex.VERBOSE | regex.IGNORECASE,
 )

@@ -31,6 +31,8 @@ _NOTE_NEW_TERMS = 2
 _BRIEF_TERMS = 7
 # Outside English the small words are terms too, and in some scripts so is each character.
 _BRIEF_TERMS_OUTSIDE_ENGLISH = 40
+# "What did I ask on the 3rd?" has no subject, and without stop words its grammar passes for one.
+_DATE_OUTSIDE_ENGLISH = 2
 
 
 def message_signals(chosen: Shortlist, parsed: ParsedQuery, scale: Scale) -> Signals:
@@ -133,6 +135,7 @@ def _shared_signals(chosen: Shortlist, parsed: ParsedQuery, scale: Scale, word_m
         # When a handbook was loaded says nothing of what it is about.
         dated = [not (each.shared and isinstance(each.record, Knowledge)) for each in chosen.candidates]
         signals["date"] = parsed.closeness(table.at[numbers]) * dated
+        signals["date"] *= _DATE_OUTSIDE_ENGLISH if parsed.query.translated else 1
         signals["date mentioned"] = _mentions_period(chosen, parsed)
     if outdated := chosen.candidates[0].outdated:
         signals["outdated"] = np.array([each.record.id in outdated for each in chosen.candidates])

@@ -1,6 +1,6 @@
 """Choosing the multilingual embedder, and what `doctor` says of languages.
 
-PyTorch is too large for CI, so a stand-in takes the model's place. `benchmarks/languages.py` runs the real one.
+PyTorch is too large for CI, so a stand-in takes the model's place. docs/languages.md measures the real one.
 """
 
 import re
@@ -51,6 +51,7 @@ def extra(monkeypatch):
         monkeypatch.setitem(sys.modules, "sentence_transformers", module)
         multilingual._load.cache_clear()
 
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(get_num_threads=lambda: 1, set_num_threads=int))
     install(SimpleNamespace(SentenceTransformer=Model, __spec__=ModuleSpec("sentence_transformers", None)))
     yield lambda: install(None)
     multilingual._load.cache_clear()
