@@ -19,7 +19,7 @@ from agent_memory.records.encoded import Vector
 
 REPOSITORY = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"  # Stored vectors fit only the weights that made them.
-EXTRA = "agent-memory[multilingual]"
+HOW_TO_INSTALL = "In agent-memory's folder, run: pip install '.[multilingual]'"
 _CODES = """ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr ms my nb nl no
 pl pt ro ru sk sl sq sr sv th tr uk ur vi zh"""
 LANGUAGES = frozenset(_CODES.split())
@@ -28,6 +28,7 @@ LANGUAGES = frozenset(_CODES.split())
 _WINDOW = 120
 _MAX_CHARACTERS = 8192
 _WORTH_THREADS = 8
+_FILES = ("model.safetensors", "tokenizer.json", "1_Pooling/config.json")
 
 
 class MultilingualEmbeddings(Embeddings):
@@ -52,7 +53,7 @@ class MultilingualEmbeddings(Embeddings):
 
 def require_extra(error: type[Exception] = ConfigurationError) -> None:
     if find_spec("sentence_transformers") is None:
-        raise error(f'The multilingual embedder needs an extra. To install it, run: pip install "{EXTRA}"')
+        raise error(f"The multilingual embedder needs the multilingual extra. {HOW_TO_INSTALL}")
 
 
 _lock, _forked = threading.Lock(), False
@@ -115,7 +116,8 @@ def _load(folder: Path | None) -> Any:
 
         if folder is not None:
             return SentenceTransformer(str(folder.resolve(strict=True)), local_files_only=True)
-        cached = isinstance(try_to_load_from_cache(REPOSITORY, "tokenizer.json", revision=REVISION), str)
+        # A download that was interrupted leaves only some of the files.
+        cached = all(isinstance(try_to_load_from_cache(REPOSITORY, name, revision=REVISION), str) for name in _FILES)
         return SentenceTransformer(REPOSITORY, revision=REVISION, local_files_only=cached)
     except Exception as error:
         raise EmbeddingError(

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from agent_memory.embeddings.embedders import DEFAULT, MULTILINGUAL
-from agent_memory.embeddings.multilingual import EXTRA, LANGUAGES
+from agent_memory.embeddings.multilingual import HOW_TO_INSTALL, LANGUAGES
 from agent_memory.language.identify import is_english, other_languages
 from agent_memory.records import Fact, Knowledge
 from agent_memory.storage import Record
@@ -62,10 +62,10 @@ class LanguageCheck:
     def _unread(self, writers: Counter[str], limit: str) -> str:
         codes = ", ".join(code for code, _ in writers.most_common(_NAMED))
         who = "1 user has" if writers.total() == 1 else f"{writers.total():,} users have"
-        way_out = f'pip install "{EXTRA}" && agent-memory reindex --embeddings {MULTILINGUAL}'
+        way_out = f"{HOW_TO_INSTALL}. Then run: agent-memory reindex --embeddings {MULTILINGUAL}"
         if LANGUAGES.isdisjoint(writers):
-            way_out = "agent-memory reindex --embeddings PROVIDER:MODEL, naming a model that reads them"
+            way_out = "Choose a model that reads them, and run: agent-memory reindex --embeddings PROVIDER:MODEL"
         return (
             f"{who} much text in other languages ({codes}), and the store's embedder, {self._embedder}, {limit}. "
-            f"That text is found mostly by its exact words. To switch, run: {way_out}"
+            f"That text is found mostly by its exact words until you switch embedders. {way_out}"
         )

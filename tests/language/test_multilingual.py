@@ -83,7 +83,7 @@ def test_the_end_of_a_long_text_counts(extra):
 def test_without_the_extra_the_error_names_it_and_the_store_can_still_be_read(extra, open_memory, path):
     add(open_memory(embeddings="multilingual"), "olga", RUSSIAN)
     extra()
-    with pytest.raises(ConfigurationError, match=r"pip install \"agent-memory\[multilingual\]\""):
+    with pytest.raises(ConfigurationError, match=r"pip install '\.\[multilingual\]'"):
         open_memory(embeddings="multilingual")
     assert [message.content for message in open_memory(embeddings=None).user("olga").messages()] == RUSSIAN
 
