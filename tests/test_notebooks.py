@@ -15,6 +15,12 @@ SHOWS = {
     "2-layers": ["Scripted", "1 superseded", "image/png", "<table"],
     "3-agents": ["Scripted", "vegetarian", "<table"],
     "4-testing": ["Ran 4 tests", "OK"],
+    "5-shop": [
+        "Scripted",
+        "within 14 days",
+        "alex: new text True, old text False",
+        "sam: new text True, old text False",
+    ],
 }
 
 
@@ -48,7 +54,7 @@ def test_a_committed_notebook_shows_one_whole_run_and_no_paths(name):
 
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
-@pytest.mark.parametrize("name", ["1-assistant", "2-layers", "3-agents"])
+@pytest.mark.parametrize("name", ["1-assistant", "2-layers", "3-agents", "5-shop"])
 def test_a_notebook_uses_the_real_model_when_there_is_a_key(name, openai, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for variable, value in {"OPENAI_API_KEY": "test-key", "OPENAI_BASE_URL": openai.url, "MPLBACKEND": "agg"}.items():

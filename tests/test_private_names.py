@@ -4,6 +4,7 @@ These have theirs elsewhere:
 
 - the chain's `_call`, `_get_docs` and the like: chat/test_chain.py
 - LangChain's `_ConfigurableModel` and its `_model`: integrations/test_learning.py
+- LangGraph's `__pregel_durability` setting: integrations/test_handoffs.py
 - the embedders' `_client`, and Gemini's `_api_client._http_options`: providers/test_embedders.py
 - the error body in the frame of Anthropic's client: providers/test_chat.py
 """

@@ -40,11 +40,18 @@ def chat(
     handle, fields = memory.user(user, agent=agent, shared=shared or ()), metadata_of(metadata)
     answer: Callable[[str], Iterator[str]] = partial(handle.stream, session=session, metadata=fields, store=store)
     if tools or web_search:
-        if agent is not None or shared or metadata or not store:
-            raise ConfigurationError("--tools cannot be used with --agent, --shared, --metadata or --no-store.")
         from agent_memory.integrations.agent import answerer
 
-        answer = answerer(memory, user, session, web_search=web_search)
+        answer = answerer(
+            memory,
+            user,
+            session,
+            web_search=web_search,
+            agent=agent,
+            shared=handle.shared,
+            metadata=fields,
+            store=store,
+        )
     failed = False
     for text in _typed() if message is None else [message]:
         try:

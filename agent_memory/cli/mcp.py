@@ -4,17 +4,26 @@ from typing import Annotated
 
 import typer
 
-from agent_memory.cli.shell import Shell, UserId, command
+from agent_memory.cli.options import Metadata, Where, filter_of, metadata_of
+from agent_memory.cli.owner import Agent, UserId, WithShared, require_shared
+from agent_memory.cli.shell import Shell, command
 
 
 @command
 def mcp(
     shell: Shell,
     user: UserId,
+    agent: Agent = None,
+    shared: WithShared = None,
+    metadata: Metadata = None,
+    where: Where = None,
     allow_forget: Annotated[bool, typer.Option("--allow-forget", help="Let the model delete for good.")] = False,
 ) -> None:
     """Serve one user's memory to an MCP client, over standard input and output."""
     from agent_memory.integrations.mcp import mcp_server
 
     # No model, so the server cannot spend money; but it runs for long, so indexing and expiry need the background.
-    mcp_server(shell.open(llm=None).user(user), forget=allow_forget).run("stdio")
+    memory = shell.open(llm=None)
+    require_shared(memory, shared or ())
+    handle = memory.user(user, agent=agent, shared=shared or ())
+    mcp_server(handle, forget=allow_forget, metadata=metadata_of(metadata), where=filter_of(where)).run("stdio")

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -36,13 +36,25 @@ WEB_SECONDS = 10
 _SNIPPET = 600
 
 
-def answerer(memory: Memory, user_id: str, session: str, *, web_search: bool = False) -> Callable[[str], Iterator[str]]:
+def answerer(
+    memory: Memory,
+    user_id: str,
+    session: str,
+    *,
+    web_search: bool = False,
+    agent: str | None = None,
+    shared: Iterable[str] = (),
+    metadata: Mapping[str, Any] | None = None,
+    where: Mapping[str, Any] | None = None,
+    store: bool = True,
+) -> Callable[[str], Iterator[str]]:
     """Return a function that streams the reply to a message. The session's record is the agent's only state."""
-    user = memory.user(user_id)
+    user = memory.user(user_id, agent=agent, shared=shared)
     zone = user.status().timezone  # Read once, as a status counts all of the user's messages.
     tools = [*memory_tools(user), calculator, *([_web_search_tool()] if web_search else [])]
-    middleware: list[AgentMiddleware[Any, Any, Any]] = [MemoryMiddleware(memory), _whole_reply]
-    agent = create_agent(memory.llm, tools, middleware=middleware)
+    remembering = MemoryMiddleware(memory, agent=agent, shared=user.shared, metadata=metadata, where=where, store=store)
+    middleware: list[AgentMiddleware[Any, Any, Any]] = [remembering, _whole_reply]
+    graph = create_agent(memory.llm, tools, middleware=middleware)
     config: RunnableConfig = {
         "configurable": {"user_id": user_id, "thread_id": limits.label(session, "The session")},
         "recursion_limit": 3 * MOST_MODEL_CALLS,  # A round is the model, the check of its reply, and the tools.
@@ -53,7 +65,7 @@ def answerer(memory: Memory, user_id: str, session: str, *, web_search: bool = F
         state: Any = {"messages": _prompt(user, session, memory.chat_settings.system_prompt, zone, text)}
         said: list[str] = []
         try:
-            for piece in _pieces(agent.stream(state, config, stream_mode="messages")):
+            for piece in _pieces(graph.stream(state, config, stream_mode="messages")):
                 said.append(piece)
                 yield piece
         except ModelError as error:
@@ -66,7 +78,8 @@ def answerer(memory: Memory, user_id: str, session: str, *, web_search: bool = F
             raise ModelError(f"{stuck} {RETRY}", "".join(said)) from error
         except Exception as error:
             raise ModelError(f"{describe_failure(error, quoting=True)} {RETRY}", "".join(said)) from error
-        user.summarise(session)
+        if store:
+            user.summarise(session)
 
     return answer
 

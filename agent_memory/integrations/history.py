@@ -1,6 +1,7 @@
 """One session of a user as a LangChain chat message history."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from langchain_core.chat_history import BaseChatMessageHistory
 from langchain_core.language_models import BaseChatModel
@@ -12,10 +13,18 @@ from agent_memory.user import User
 
 
 class MemoryChatHistory(BaseChatMessageHistory):
-    """What is added here can be recalled from any session. `learn` is as in `User.add`."""
+    """What is added here can be recalled from any session. `learn` and `metadata` are as in `User.add`."""
 
-    def __init__(self, user: User, session: str = "default", *, learn: bool | BaseChatModel = False) -> None:
+    def __init__(
+        self,
+        user: User,
+        session: str = "default",
+        *,
+        learn: bool | BaseChatModel = False,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> None:
         self.user, self.session, self.learn = user, limits.label(session, "The session"), learn
+        self.metadata = limits.metadata(metadata)
         self._read_at: str | None = None
 
     @property
@@ -30,7 +39,7 @@ class MemoryChatHistory(BaseChatMessageHistory):
         if self._read_at and any(message.type != "human" for message in messages):
             # The first reply after a read was written from it.
             user, self._read_at = user.based_on(self._read_at), None
-        user.add(fresh, session=self.session, learn=self.learn, embed=False)
+        user.add(fresh, session=self.session, metadata=self.metadata, learn=self.learn, embed=False)
 
     def clear(self) -> None:
         """Forget the session for good, with the facts that rest on it alone."""

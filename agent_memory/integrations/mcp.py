@@ -1,10 +1,13 @@
 """An MCP server for one user's memory."""
 
+from collections.abc import Mapping
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agent_memory.errors import ConfigurationError
 from agent_memory.integrations.actions import Actions, reporting
+from agent_memory.integrations.scope import Scope
+from agent_memory.shared import SharedMemory
 from agent_memory.user import User
 
 if TYPE_CHECKING:
@@ -17,8 +20,17 @@ INSTRUCTIONS = (
 _READ_ONLY = ("context", "recall", "procedures")
 
 
-def mcp_server(user: User, *, forget: bool = False) -> "MCPServer":
-    """Return a server whose tools are bound to `user`. It offers `forget` only if that is granted."""
+def mcp_server(
+    user: User,
+    *,
+    forget: bool = False,
+    metadata: Mapping[str, Any] | None = None,
+    where: Mapping[str, Any] | None = None,
+) -> "MCPServer":
+    """Return a server whose tools are bound to `user`. It offers `forget` only if that is granted.
+
+    What they save gets `metadata`, and they find only what passes `where`. A shared memory can only be read.
+    """
     try:
         from mcp.types import ToolAnnotations
 
@@ -36,8 +48,9 @@ def mcp_server(user: User, *, forget: bool = False) -> "MCPServer":
 
     # Below this level the SDK logs the text of failed calls, which can quote the user.
     server: MCPServer = MCPServer("agent-memory", instructions=INSTRUCTIONS, log_level="WARNING")
-    actions = Actions(lambda: user)
-    for action in (actions.context, *actions.granted(forget=forget)):
+    scope = Scope.of(metadata=metadata, where=where)
+    actions = Actions(lambda: (user, scope))
+    for action in (actions.context, *actions.granted(forget=forget, write=not isinstance(user, SharedMemory))):
         name = action.__name__
         hints = ToolAnnotations.model_validate(
             {"readOnlyHint": name in _READ_ONLY, "destructiveHint": name == "forget", "openWorldHint": False}

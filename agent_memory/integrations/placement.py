@@ -36,9 +36,9 @@ def with_memories(request: "ModelRequest[Any]", context: Context) -> "ModelReque
     return request.override(messages=messages)
 
 
-def annotate(replies: Iterable[BaseMessage], context: Context, revisions: Mapping[str, str]) -> None:
+def annotate(replies: Iterable[BaseMessage], context: Context, about: Mapping[str, str]) -> None:
     """Note on a model's replies what a later call, or the app, must know of the memories: never their text."""
-    note = {**revisions, "degraded": context.degraded}
+    note = {**about, "degraded": context.degraded}
     for reply in replies:
         if isinstance(reply, AIMessage):
             shown = {} if without_thinking(reply) is reply else {"shown": _mark(context)}

@@ -1,32 +1,16 @@
 """What the current LangGraph run says: whose it is, in which thread, and with which model."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 from uuid import UUID
 
-from langchain.chat_models.base import _ConfigurableModel
-from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableBinding, RunnableConfig, RunnableWithFallbacks, ensure_config
 from langchain_core.runnables.config import merge_configs
 from langchain_core.runnables.configurable import DynamicRunnable
-from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.constants import CONFIG_KEY_CHECKPOINTER
-from langgraph.runtime import get_runtime
 
 from agent_memory.errors import ConfigurationError
 
-
-class Caller(NamedTuple):
-    """The recorded run whose model called a tool, and its state at that call."""
-
-    user_id: str
-    session: str
-    messages: Sequence[BaseMessage]
-
-
-_caller: ContextVar[Caller | None] = ContextVar("caller", default=None)
+T = TypeVar("T")
 
 
 def user_id() -> str:
@@ -42,70 +26,41 @@ def session() -> str:
     return _setting("thread_id") or "default"
 
 
-@contextmanager
-def calling_tool(messages: Sequence[BaseMessage]) -> Iterator[None]:
-    """Make this run, whose state has these `messages`, the `caller` of the tools that run meanwhile."""
-    # A subagent's task is as old as the call that gave it.
-    token = _caller.set(caller(user_id()) or Caller(user_id(), session(), messages))
-    try:
-        yield
-    finally:
-        _caller.reset(token)
-
-
-def caller(user: str) -> Caller | None:
-    """Return the run that called the current tool, if it is being recorded for this user."""
-    return outer if (outer := _caller.get()) and outer.user_id == user else None
-
-
-def is_subagent() -> bool:
-    return caller(user_id()) is not None
-
-
-def is_checkpointed() -> bool:
-    return _checkpointer() is not None
-
-
-def saved_values(key: str, limit: int) -> Iterator[Any]:
-    """Yield what the thread's latest checkpoints, of every branch, hold under a key of the state."""
-    settings = ensure_config().get("configurable", {})
-    graph = settings.get("checkpoint_ns", "").rpartition("|")[0]
-    thread: RunnableConfig = {"configurable": {"thread_id": settings.get("thread_id"), "checkpoint_ns": graph}}
-    saver = _checkpointer()
-    for saved in list(saver.list(thread, limit=limit)) if saver else ():
-        if value := saved.checkpoint["channel_values"].get(key):
-            yield value
-
-
-def _checkpointer() -> BaseCheckpointSaver[Any] | None:
-    saver = ensure_config().get("configurable", {}).get(CONFIG_KEY_CHECKPOINTER)
-    return saver if isinstance(saver, BaseCheckpointSaver) else None
-
-
-def _setting(name: str) -> str | None:
+def given(name: str) -> list[object]:
+    """Return what the run's configurable settings and its context have under a name."""
     context = _context()
-    given = (
+    values = (
         ensure_config().get("configurable", {}).get(name),
         context.get(name) if isinstance(context, Mapping) else getattr(context, name, None),
     )
-    values = [value for value in given if value is not None and value != ""]
-    for value in values:
-        if isinstance(value, bool) or not isinstance(value, str | int | UUID):
-            raise ConfigurationError(
-                f"{name} must be a string, an integer or a UUID, not {type(value).__name__}. "
-                "Nothing was read or stored."
-            )
+    return [value for value in values if value is not None and not (isinstance(value, str) and not value)]
+
+
+def as_id(value: object, name: str) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | UUID):
+        raise ConfigurationError(
+            f"{name} must be a string, an integer or a UUID, not {type(value).__name__}. Nothing was read or stored."
+        )
     # An enum of strings is its value, which `str` would not return.
-    found = {"".join(value) if isinstance(value, str) else str(value) for value in values}
-    if len(found) > 1:
+    return "".join(value) if isinstance(value, str) else str(value)
+
+
+def agreed(name: str, values: Sequence[T]) -> T | None:
+    if any(value != values[0] for value in values):
         raise ConfigurationError(
             f"This run's configurable settings and its context each give a different {name}. "
             "Nothing was read or stored. Set it in one of them."
         )
-    return next(iter(found), None)
+    return next(iter(values), None)
+
+
+def _setting(name: str) -> str | None:
+    return agreed(name, [as_id(value, name) for value in given(name)])
 
 
 def _context() -> object:
+    from langgraph.runtime import get_runtime  # The MCP server imports this module, and must not wait for LangGraph.
+
     try:
         return getattr(get_runtime(), "context", None)
     except (RuntimeError, KeyError):  # A tool can be invoked outside a graph.
@@ -117,6 +72,8 @@ def selected_model(model: Any, config: RunnableConfig | None = None) -> Any:
 
     Learning happens outside the run, where a configurable model would go back to its default provider.
     """
+    from langchain.chat_models.base import _ConfigurableModel
+
     if not isinstance(model, _ConfigurableModel | DynamicRunnable | RunnableWithFallbacks | RunnableBinding):
         return model
     config = config or {"configurable": ensure_config().get("configurable", {})}

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,7 +24,9 @@ from langgraph.store.base import (
 from agent_memory import records
 from agent_memory.errors import ConfigurationError, InvalidInputError
 from agent_memory.integrations.namespaces import NamespaceTemplate
+from agent_memory.integrations.scope import Scope, refuse_unstored_tool
 from agent_memory.memory import Memory
+from agent_memory.operations.notes.items import Items
 from agent_memory.records import limits, where
 from agent_memory.runtime.threads import in_thread
 from agent_memory.user import User
@@ -35,13 +38,25 @@ class MemoryStore(BaseStore):
     """`namespace` is a template, such as `("memories", "{user_id}")`, that every namespace must start with.
 
     A search matches the `fields` of a value, given as LangGraph's paths; by default, all of its strings and numbers.
+    `agent`, `shared` and `from_run` are as in the middleware. A shared memory's items appear, to be read only, under
+    each user's namespace.
     """
 
-    def __init__(self, memory: Memory, namespace: Sequence[str], *, fields: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        memory: Memory,
+        namespace: Sequence[str],
+        *,
+        fields: Sequence[str] | None = None,
+        agent: str | None = None,
+        shared: Iterable[str] | None = None,
+        from_run: Iterable[str] | None = None,
+    ) -> None:
         if not isinstance(memory, Memory):
             raise ConfigurationError(f"MemoryStore takes a Memory, not {type(memory).__name__}.")
         self.memory, self._template = memory, NamespaceTemplate(namespace)
         self._fields = [fields] if isinstance(fields, str) else fields
+        self._scope = Scope.of(agent=agent, shared=shared, from_run=from_run)
 
     def namespace(self, user_id: str, *labels: str) -> Labels:
         """Return a user's namespace, with the id encoded and any further labels after it."""
@@ -62,6 +77,7 @@ class MemoryStore(BaseStore):
             limits.text(op.key, "The key", limits.LABEL, blank=True)
             if isinstance(op, GetOp):
                 return partial(self._get, user, labels, op.key)
+            refuse_unstored_tool()
             if op.ttl is not None:
                 raise InvalidInputError("This store has no ttl; set StorageSettings(max_age=...). Nothing was changed.")
             value = None if op.value is None else _json(op.value)
@@ -81,10 +97,25 @@ class MemoryStore(BaseStore):
         for label in labels:
             limits.label(label, "A namespace's label")
         # A prefix that ends at the user still means this store's items only.
-        return self.memory.user(user_id), max(labels, self._template.labels, key=len)
+        return self._scope.in_run(user_id).user(self.memory, user_id), max(labels, self._template.labels, key=len)
+
+    def _sources(self, user: User) -> list[tuple[Labels, Items]]:
+        """Return the user's items and then each shared memory's, with the labels that go before their namespaces."""
+        return [((), user.items), *((self._template.labels, self.memory.shared(name).items) for name in user.shared)]
+
+    def _find(self, user: User, labels: Labels, query: str | None = None) -> list[tuple[records.Item, float | None]]:
+        """Return the items under a prefix. Each hides those of later sources that have its namespace and key."""
+        found: list[tuple[records.Item, float | None]] = []
+        for start, items in self._sources(user):
+            prefix, hidden = labels[len(start) :], {(item.namespace, item.key) for item, _ in found}
+            scored = items.search(query, prefix) if query else [(item, None) for item in items.list(prefix)]
+            placed = [(replace(item, namespace=(*start, *item.namespace)), score) for item, score in scored]
+            found += [(item, score) for item, score in placed if (item.namespace, item.key) not in hidden]
+        return sorted(found, key=lambda pair: (pair[1] is None, -(pair[1] or 0)))
 
     def _get(self, user: User, labels: Labels, key: str) -> Item | None:
-        item = user.items.get(labels, key)
+        found = (items.get(labels[len(start) :], key) for start, items in self._sources(user))
+        item = next((replace(item, namespace=labels) for item in found if item), None)
         return Item(**self._fields_of(user, item)) if item else None
 
     def _put(self, user: User, labels: Labels, op: PutOp) -> None:
@@ -96,17 +127,11 @@ class MemoryStore(BaseStore):
         user.items.put(labels, op.key, op.value, text=text)
 
     def _search(self, user: User, labels: Labels, op: SearchOp, page: slice) -> list[SearchItem]:
-        def wanted(item: records.Item) -> bool:
-            return where.matches(item.value, op.filter or {})
-
-        if op.query:
-            found = user.items.search(op.query, labels, where=wanted)
-        else:
-            found = [(item, None) for item in user.items.list(labels) if wanted(item)]
+        found = [pair for pair in self._find(user, labels, op.query) if where.matches(pair[0].value, op.filter or {})]
         return [SearchItem(**self._fields_of(user, item), score=score) for item, score in found[page]]
 
     def _list(self, user: User, op: ListNamespacesOp, page: slice) -> list[Labels]:
-        every = {self._template.join(user.id, item.namespace) for item in user.items.list(self._template.labels)}
+        every = {self._template.join(user.id, item.namespace) for item, _ in self._find(user, self._template.labels)}
         found = {
             labels[: op.max_depth] for labels in every if all(_meets(labels, c) for c in op.match_conditions or ())
         }

@@ -25,6 +25,8 @@ NOT_SAID = "lc_source"
 """LangChain's mark, in `additional_kwargs`, on a user message that software wrote, such as a summary."""
 FROM_MEMORY = "agent_memory"
 """The key in the artifact of a memory tool's result, and in the `response_metadata` of a reply."""
+UNSTORED = "unstored"
+"""The key in a reply's note that says what stores nothing: its whole `"turn"`, or only its `"agent"`."""
 
 _CUT = " […]"
 _SEE_BELOW = "The user answered, in the message that follows."
@@ -70,18 +72,65 @@ def words(message: BaseMessage) -> str:
     return text.encode(errors="replace").decode()
 
 
-def question(message: BaseMessage, session: str) -> Message:
+def question(message: BaseMessage, session: str, agent: str | None = None) -> Message:
     """Return a user's message under an id of ours: clients reuse theirs between threads, and for edited text."""
     text = words(message)
-    return Message(question_id(session, message.id, text), "user", text, clock.now(), session, message.name)
+    return Message(question_id(session, message.id, text, agent), "user", text, clock.now(), session, message.name)
 
 
-def question_id(session: str, given: str | None, text: str) -> str:
-    return f"message-{_id(session, given, text)}"
+def question_id(session: str, given: str | None, text: str, agent: str | None) -> str:
+    """Each agent that is asked keeps a copy, since it cannot see another's."""
+    return f"message-{_id(session, given, text, *([agent] if agent else []))}"
+
+
+def copies(messages: Iterable[BaseMessage], session: str, agents: Collection[str | None]) -> set[str]:
+    """Return the ids under which any of these agents would store the user's words among `messages`."""
+    said = {(message.id, words(message)) for message in messages if is_said(message)}
+    return {question_id(session, given, text, agent) for given, text in said for agent in agents}
+
+
+def gist(message: BaseMessage | Message) -> tuple[object, ...]:
+    """Return what a step in a state has in common with its record, whichever agent stored it."""
+    if isinstance(message, Message):
+        return message.role, message.content, message.tool_call_id, *(call.id for call in message.tool_calls)
+    calls = message.tool_calls if isinstance(message, AIMessage) else ()
+    return role_of(message), words(message), getattr(message, "tool_call_id", None), *(c["id"] or "" for c in calls)
+
+
+def own_steps(steps: Sequence[BaseMessage], agent: str | None, others: Iterable[Message] = ()) -> list[BaseMessage]:
+    """Leave out the replies of other agents and of unstored runs, with their tools' results.
+
+    A reply's note says whose it is. Other middleware may rebuild it without one, and then `others`, which is what
+    other agents have stored of this turn, decides.
+    """
+    stored = Counter(map(gist, others))
+    foreign_calls: set[str | None] = set()
+    own = []
+    for step in steps:
+        note = note_on(step)
+        if note:
+            foreign = note.get("agent") != agent or UNSTORED in note
+        elif isinstance(step, ToolMessage):
+            foreign = step.tool_call_id in foreign_calls
+        else:
+            foreign = bool(stored) and stored[gist(step)] > 0
+        calls = {call["id"] for call in step.tool_calls} if isinstance(step, AIMessage) else set()
+        if foreign:
+            stored[gist(step)] -= 1
+            foreign_calls |= calls
+        else:
+            foreign_calls -= calls  # Some models number their calls afresh in each reply.
+            own.append(step)
+    return own
+
+
+def is_unstored(messages: Sequence[BaseMessage]) -> bool:
+    """Say whether the current turn began in a run that was not to be stored, and is now resumed or handed on."""
+    return any(note_on(step).get(UNSTORED) == "turn" for step in last_turns(messages)[1].steps)
 
 
 def answers(
-    steps: Sequence[BaseMessage], asked: Message, *, finished: bool, rejected: Collection[str] = ()
+    steps: Sequence[BaseMessage], asked: Message, agent: str | None, *, finished: bool, rejected: Collection[str] = ()
 ) -> list[Message]:
     """Return a turn's steps, under ids that are the same whenever they are seen again, and are not `rejected` ones.
 
@@ -98,7 +147,7 @@ def answers(
         if not call_id:  # Nothing may stand between a call and its results.
             found, interjected = found + interjected, []
         if (call_id not in ours) if call_id else (text.strip() or calls):
-            same = _id(asked.id, text, call_id, [call.id for call in calls])
+            same = _id(asked.id, text, call_id, [call.id for call in calls], *([agent] if agent else []))
             repeats[same] += 1
             while (name := _id(same, repeats[same])) in rejected:
                 repeats[same] += 1

@@ -76,9 +76,19 @@ async def test_the_sdks_client_reaches_one_user_over_stdio(path, memory, alex, t
     assert "private words" not in (tmp_path / "stderr").read_text()
 
 
-async def test_the_flag_grants_forget_and_marks_it_destructive(path, alex):
+async def test_the_flags_set_the_scope_and_grant_forget(path, memory, alex):
+    memory.shared("acme").add_knowledge("We ship honey.")
+    memory.user("alex", agent="sales").remember("Wants cheap honey")
+    scope = ["--agent", "support", "--shared", "acme", "--metadata", "via=mcp"]
     fact = alex.remember("Keeps bees")
-    async with handshake(stdio_client(command(path, "--allow-forget"))) as client:
+    async with handshake(stdio_client(command(path, "--allow-forget", *scope))) as client:
+        await use(client, "remember", text="Sells honey")
+        found = json.loads(await use(client, "recall", query="honey"))
+        assert {hit["text"]: hit.get("shared") for hit in found if "honey" in hit["text"]} == {
+            "Sells honey": None,
+            "We ship honey.": "acme",
+        }
+        assert [(f.agent, f.metadata) for f in alex.facts() if f.text == "Sells honey"] == [("support", {"via": "mcp"})]
         tools = (await client.list_tools()).tools
         assert [tool.name for tool in tools if wire(tool.annotations)["destructiveHint"]] == ["forget"]
         await use(client, "forget", id=fact.id)
@@ -108,3 +118,18 @@ async def test_a_secret_is_refused_and_the_model_is_told_why(alex):
     async with in_process(mcp_server(alex)) as client:
         result = await client.call_tool("remember", {"text": "Card PIN is 8264"})
     assert wire(result)["isError"] and "secret" in result.content[0].text and alex.facts() == []
+
+
+async def test_a_shared_memory_is_served_only_to_be_read(memory):
+    async with in_process(mcp_server(memory.shared("acme"), forget=True)) as client:
+        assert {tool.name for tool in (await client.list_tools()).tools} == {"context", "recall", "procedures"}
+
+
+async def test_a_client_can_narrow_the_filter_but_not_widen_it(alex):
+    for channel, year in (("email", 2024), ("email", 2025), ("phone", 2025)):
+        alex.add(f"An order by {channel} in {year}", metadata={"channel": channel, "year": year})
+    async with in_process(mcp_server(alex, where={"channel": "email"})) as client:
+        found = json.loads(await use(client, "recall", query="order", where='{"year": 2025}'))
+        assert [hit["text"] for hit in found] == ["An order by email in 2025"]
+        assert "phone" not in await use(client, "context", query="An order by phone")
+        assert wire(await client.call_tool("recall", {"query": "order", "where": {"channel": "phone"}}))["isError"]
