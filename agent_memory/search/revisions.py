@@ -6,8 +6,11 @@ from datetime import datetime
 import numpy as np
 
 from agent_memory.embeddings.compact import dots
+from agent_memory.index.messages import MessageTable
 from agent_memory.index.reader import Candidate
+from agent_memory.index.table import NOBODY
 from agent_memory.records import Episode, Knowledge, Message
+from agent_memory.records.encoded import Vector
 from agent_memory.search.retrieve import Retrieved
 from agent_memory.search.shortlist import Shortlist
 
@@ -24,20 +27,31 @@ def mark_outdated_replies(scopes: Sequence[Retrieved]) -> None:
     revised = [each for part in parts for each in _revised(part.notes)]
     if not revised:
         return
+    times, texts = [at for at, _ in revised], np.array([vector for _, vector in revised])
     for part in parts:
         for shortlist in (part.messages, part.notes):
             places = [place for place, each in enumerate(shortlist.candidates) if _is_the_assistants(each)]
             if not places:
                 continue
-            vectors = shortlist.matches.table.vectors(shortlist.rows[places])
-            alike = part.scale(dots(vectors, np.array([vector for _, vector in revised]))) >= _SAME_SUBJECT
+            alike = part.scale(_nearness(shortlist, places, texts)) >= _SAME_SUBJECT
             for place, row in zip(places, alike, strict=True):
                 candidate = shortlist.candidates[place]
-                times = (revised[text][0] for text in np.flatnonzero(row))
-                candidate.revised_at = min((at for at in times if at > candidate.record.at), default=None)
+                later = (times[text] for text in np.flatnonzero(row) if times[text] > candidate.record.at)
+                candidate.revised_at = min(later, default=None)
 
 
-def _revised(notes: Shortlist) -> Iterator[tuple[datetime, np.ndarray]]:
+def _nearness(shortlist: Shortlist, places: list[int], texts: Vector) -> Vector:
+    """A reply such as "You have a month" does not name its subject, so it is as near as its question is."""
+    table, rows = shortlist.matches.table, shortlist.rows[places]
+    nearness = dots(table.vectors(rows), texts)
+    if isinstance(table, MessageTable):
+        asked = table.before[shortlist.numbers[places]]
+        rows = np.where(asked == NOBODY, rows, table.first_row[asked])
+        nearness = np.maximum(nearness, dots(table.vectors(rows), texts))
+    return nearness
+
+
+def _revised(notes: Shortlist) -> Iterator[tuple[datetime, Vector]]:
     places = [
         n for n, each in enumerate(notes.candidates) if isinstance(each.record, Knowledge) and each.record.revised
     ]
