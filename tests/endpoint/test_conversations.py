@@ -143,6 +143,13 @@ def test_a_retry_after_a_failure_stores_the_message_once(api, upstream, user, op
     assert (len(upstream.requests), sessions(user)) == (6, [["Hi", "OK.", "Again", "OK."]])
 
 
+def test_a_retry_after_a_reply_that_never_arrived_is_not_another_conversation(api, upstream, user):
+    upstream.answers = ["Lost", "Hello"]
+    for attempt in "01":
+        api.say("Hi", headers={"X-Stainless-Retry-Count": attempt})
+    assert (sessions(user), withdrawn(user)) == ([["Hi", "Hello"]], ["Lost"])
+
+
 def test_a_client_may_drop_or_shorten_old_tool_rounds(api, upstream, user):
     upstream.answers = [calling("weather", city="Oslo"), "Sunny."]
     call = api.say("Weather?")

@@ -30,7 +30,10 @@ def spent(user):
 
 def test_the_upstream_gets_the_request_as_it_was_with_memories_after_the_latest_words(api, upstream, user):
     user.remember("Is allergic to peanuts", pinned=True)
-    parts = [{"type": "text", "text": "Can I eat this?"}, {"type": "image_url", "image_url": {"url": "data:,x"}}]
+    parts = [
+        {"type": "text", "text": "Can I eat this?", "refusal": None},
+        {"type": "image_url", "image_url": {"url": "data:,x"}},
+    ]
     messages = history({"role": "developer", "content": "Be brief."}, "Hi", "Hello", {"role": "user", "content": parts})
     fields = {"store": False, "metadata": {"a": "b"}, "not_invented_yet": [1, {"x": None}], "base_url": "unused"}
     api.say(*messages, memory={"metadata": {"channel": "web"}}, **fields)

@@ -74,7 +74,7 @@ def latest_request(history: Sequence[Said]) -> range:
 def _text(role: Role, fields: Mapping[str, Any]) -> str:
     content, audio = fields.get("content"), fields.get("audio")
     if isinstance(content, list):
-        content = [part.get("refusal", part) if isinstance(part, dict) else part for part in content]
+        content = [(part.get("refusal") or part) if isinstance(part, dict) else part for part in content]
     spoken = audio.get("transcript") if isinstance(audio, dict) else None
     text = str(text_of(content) or fields.get("refusal") or spoken or "").encode(errors="replace").decode()
     text = answer_of(text) if role == "assistant" else text

@@ -16,7 +16,7 @@ class Learners:
         """`is_default` says that the upstream is the environment's, like the memory's default model."""
         self._models, self._upstream = models, upstream
         self._lanes: dict[str, str] = {}
-        self._is_the_default = is_default and models.serves(CHAT_LANE)
+        self._is_the_default = is_default and bool(upstream.api_key) and models.serves(CHAT_LANE)
 
     def lane(self, model: str) -> str:
         """Return the lane for messages to a model that may not exist."""

@@ -3,12 +3,14 @@
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
 from agent_memory.operations import UserStore, staleness, turns
 from agent_memory.operations.fingerprints import place_of, start_for, words_of
 from agent_memory.operations.messages import adding
 from agent_memory.records import Message
+from agent_memory.runtime import clock
 from agent_memory.server.openai import branches, matching
 from agent_memory.server.openai.history import Said, latest_request
 from agent_memory.server.openai.matching import Match
@@ -16,6 +18,7 @@ from agent_memory.storage import Queue, Record
 
 UNCLAIMED = "endpoint"
 """The lane of messages whose model has yet to answer, and may not exist. Only a model that the app chose serves it."""
+_RETRIED_WITHIN = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Conversation:
     history: Sequence[Said]
     session: str | None
     metadata: Mapping[str, Any]
+    is_retry: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,9 @@ def _may_go_on(record: Record, conversation: Conversation, match: Match) -> bool
     """The same opening words are no proof of the same conversation, so they alone never cost it a turn."""
     if match.at_end or match.has_own_reply:
         return True
-    if conversation.session is not None and all(m in match.path for m in match.stored if m.role == "user"):
+    lost_its_reply = conversation.is_retry and clock.now() - match.stored[-1].at < _RETRIED_WITHIN
+    is_whole = all(message in match.path for message in match.stored if message.role == "user")
+    if is_whole and (conversation.session is not None or lost_its_reply):
         return True
     following = conversation.history[match.known :][:1]
     return bool(record.buried([_offered(match.path[-1].id, said) for said in following]))

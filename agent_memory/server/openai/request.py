@@ -33,6 +33,8 @@ class ChatRequest:
     body: dict[str, Any]
     user_id: str
     options: Options
+    is_retry: bool
+    """Whether one of OpenAI's clients says that it has sent this before."""
 
 
 def read(raw: bytes, headers: Mapping[str, str], access: Access) -> ChatRequest:
@@ -43,7 +45,8 @@ def read(raw: bytes, headers: Mapping[str, str], access: Access) -> ChatRequest:
     messages = body.get("messages") if isinstance(body, dict) else None
     if not (messages and isinstance(messages, list) and all(isinstance(message, dict) for message in messages)):
         raise _bad("`messages` must be a list of one or more objects.")
-    return ChatRequest(body, _user_id(body, access), _options(body.pop("memory", None), headers))
+    is_retry = headers.get("x-stainless-retry-count", "0") != "0"
+    return ChatRequest(body, _user_id(body, access), _options(body.pop("memory", None), headers), is_retry)
 
 
 def _user_id(body: Mapping[str, Any], access: Access) -> str:

@@ -56,7 +56,7 @@ class Turn:
         self._user, self._learners, self._rounds, self._model = user, learners, rounds, str(body.get("model"))
         said = history.read(body["messages"], options.session, user.agent)
         self._asked = [said[at] for at in history.latest_request(said)]
-        self._conversation = Conversation(said, options.session, limits.metadata(options.metadata))
+        self._conversation = Conversation(said, options.session, limits.metadata(options.metadata), request.is_retry)
         self._filter = Filter.of(where=options.where)
         self.stores = options.store
         self.choices = body["n"] if type(body.get("n")) is int and body["n"] > 1 else 1
