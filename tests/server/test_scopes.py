@@ -60,6 +60,9 @@ def test_a_token_cannot_leave_its_agent(api, memory):
     assert api.send("POST", "messages", {"messages": [theirs]}, token=token).status_code == 422
     assert api.send("POST", "facts", {"text": "Likes tea", "agent": "sales"}, token=token).status_code == 422
     api.post("messages", {"messages": [{**theirs, "agent": None}]}, token=token)
+    for agent in ("sales", None):
+        file = {"format": "agent-memory", "facts": [{"text": f"Imported for {agent}", "agent": agent}]}
+        api.send("POST", "import", file, token=token)
 
     assert (sales.facts(), sales.messages()) == ([fact], [])
     assert api.get("agents", token=token)["items"] == ["support"]
