@@ -21,6 +21,7 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(serve, op
     def aim_at_stored_memories(case):
         """A made-up user has nothing stored, so most calls would stop at a 404."""
         case.query["user"] = "alex"
+        case.query.pop("shared_memory", None)
         for part in (case.query, case.body):
             if isinstance(part, dict) and "id" in part and case.path.startswith(("/api/facts", "/api/memory")):
                 part["id"] = memory.user("alex").remember("Likes tea").id
@@ -29,7 +30,7 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(serve, op
         if isinstance(case.query, dict):
             if case.path == "/api/events":
                 case.query["seconds"] = 0
-            if aimed and "user" in case.query:
+            if aimed or not case.query.keys() & {"user", "shared_memory"}:
                 aim_at_stored_memories(case)
         response = case.call(base_url=api.url, headers=bearer(TOKEN))
         assert response.status_code < 500, response.text
