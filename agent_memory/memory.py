@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
     from agent_memory.learning.report import LearnReport
     from agent_memory.transfer.doctor import Diagnosis
+    from agent_memory.transfer.report import ImportReport
 
 CLOSE_SECONDS = 10.0
 
@@ -150,6 +151,25 @@ class Memory:
             user = UserStore(self._store, key)
             user.update(user.plan_purge)
 
+    def import_sessions(
+        self,
+        url: str,
+        *,
+        user_of: Callable[[str], str | None] | None = None,
+        agent: str | None = None,
+        sessions: str | Iterable[str] | None = None,
+        session_prefix: str | None = None,
+        progress: Progress | None = None,
+    ) -> dict[str, "ImportReport"]:
+        """Import each of LangChain's chat histories in Redis or MongoDB as its own user, and report by user id.
+
+        The id is the session's name, or what `user_of` returns for that name. For None, the session is left out.
+        """
+        from agent_memory.transfer.histories.sessions import Choice, import_each
+
+        choice = Choice(sessions, session_prefix)
+        return import_each(lambda id: self.user(id, agent=agent)._store, url, choice, user_of, progress)
+
     def backup(self, folder: str | PathLike[str], *, progress: Progress | None = None) -> Path:
         """Copy the store, while it is in use, to a new folder that opens as a store."""
         from agent_memory.transfer.copying import backup
@@ -187,6 +207,7 @@ class Memory:
     ashared_names = twin(shared_names)
     aflush = twin(flush)
     apurge = twin(purge)
+    aimport_sessions = twin(import_sessions)
     abackup = twin(backup)
     adoctor = twin(doctor)
     aclose = twin(close)

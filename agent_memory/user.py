@@ -14,6 +14,7 @@ from agent_memory.chat import session as turns
 from agent_memory.chat.session import TurnOptions
 from agent_memory.chat.stream import AsyncStream, Stream
 from agent_memory.embeddings import patience
+from agent_memory.errors import InvalidInputError
 from agent_memory.index import graph
 from agent_memory.operations import UserStore, reading, searching, staleness
 from agent_memory.operations.messages import adding
@@ -425,11 +426,29 @@ class User:
         return export(self._store, limits.path(folder, "The folder"))
 
     def import_from(
-        self, path: str | PathLike[str], *, source_user: str | None = None, progress: Progress | None = None
+        self,
+        path: str | PathLike[str],
+        *,
+        source_user: str | None = None,
+        sessions: str | Iterable[str] | None = None,
+        session_prefix: str | None = None,
+        all_sessions: bool = False,
+        progress: Progress | None = None,
     ) -> "ImportReport":
-        """Read our own export or another tool's. If it holds several users, `source_user` says whose to take."""
+        """Read our own export or another tool's. If it holds several users, `source_user` says whose to take.
+
+        Given a Redis or MongoDB URL, read LangChain's chat histories there. The session options say which are this
+        user's.
+        """
+        from agent_memory.transfer.histories.address import is_url
+        from agent_memory.transfer.histories.sessions import Choice, import_for_user
         from agent_memory.transfer.importing import import_from
 
+        if is_url(path):
+            choice = Choice(source_user if sessions is None else sessions, session_prefix)
+            return import_for_user(self._store, path, choice, all_sessions=all_sessions, progress=progress)
+        if all_sessions or Choice(sessions, session_prefix).made:
+            raise InvalidInputError("Sessions can be chosen only from a Redis or MongoDB URL. Nothing was changed.")
         return import_from(self._store, limits.path(path, "The source"), source_user, progress)
 
     aadd = twin(add)

@@ -1,12 +1,13 @@
 """Commands that take a user's data out, bring it in, or remove it."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from agent_memory.cli.output import progress, safe
+from agent_memory.cli.output import counted, progress, safe
 from agent_memory.cli.owner import Agent, InShared, Owner
 from agent_memory.cli.shell import Shell, command
 from agent_memory.errors import InvalidInputError
@@ -37,14 +38,51 @@ def export(
 @command
 def import_(
     shell: Shell,
-    source: Annotated[Path, typer.Argument(help="A file, a zip or a folder.")],
+    source: Annotated[str, typer.Argument(help="A file, a zip, a folder, or a redis:// or mongodb:// URL.")],
     owner: Owner,
     source_user: Annotated[str | None, typer.Option(help="Whose records to take, if it holds several users'.")] = None,
+    session: Annotated[list[str] | None, typer.Option(help="Take this session of a server's. Repeatable.")] = None,
+    session_prefix: Annotated[str | None, typer.Option(help="Take the sessions whose names begin so.")] = None,
+    all_sessions: Annotated[bool, typer.Option("--all-sessions", help="Take every session, for one user.")] = False,
+    user_per_session: Annotated[
+        bool, typer.Option("--user-per-session", help="Import each session as the user with its name.")
+    ] = False,
+    user_separator: Annotated[
+        str | None, typer.Option(help="As --user-per-session, but the user is what comes before this in the name.")
+    ] = None,
 ) -> None:
-    """Read an export: ours, ChatGPT's, Claude's, mem0's, a list of messages or a Chroma folder."""
+    """Read an export (ours, ChatGPT's, Claude's, mem0's, messages, Chroma), or histories in Redis or MongoDB."""
+    if not user_per_session and user_separator is None:
+        with progress("Importing") as bar:
+            report = shell.user(owner, create=True).import_from(
+                source,
+                source_user=source_user,
+                sessions=session or None,
+                session_prefix=session_prefix,
+                all_sessions=all_sessions,
+                progress=bar,
+            )
+        return shell.report(report, f"Imported{owner.where}.\n{report}" if owner.where else str(report))
+    one_user = owner.user not in ("default", os.environ.get("AGENT_MEMORY_USER"))
+    if one_user or owner.shared is not None or source_user is not None or all_sessions or user_separator == "":
+        raise InvalidInputError(
+            "Each session's name says whose it is, so leave out --user, --shared, --source-user and --all-sessions. "
+            "A --user-separator cannot be empty. Nothing was changed."
+        )
     with progress("Importing") as bar:
-        report = shell.user(owner, create=True).import_from(source, source_user=source_user, progress=bar)
-    shell.report(report, f"Imported{owner.where}.\n{report}" if owner.where else str(report))
+        reports = shell.memory(create=True).import_sessions(
+            source,
+            user_of=(lambda name: name.partition(user_separator)[0]) if user_separator else None,
+            agent=owner.agent,
+            sessions=session or None,
+            session_prefix=session_prefix,
+            progress=bar,
+        )
+    added = sum(report.added.get("message", 0) for report in reports.values())
+    skips = [f"{user!r}: {line}" for user, report in reports.items() for line in map(str, report.skipped)]
+    words = f"Added {counted(added, 'message')} from the sessions of {counted(len(reports), 'user')}."
+    nothing = "No history was found. Check the URL's database, and its key_prefix or collection_name."
+    shell.report(reports, "\n".join([words, *skips]) if reports else nothing)
 
 
 @command

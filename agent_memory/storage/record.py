@@ -182,6 +182,13 @@ class Record:
     def add_tombstones(self, digests: Iterable[str]) -> None:
         self._include(schema.tombstones, "digest", digests)
 
+    def history(self, name: str) -> str:
+        return self.connection.scalar(select(schema.histories.c.seen).filter_by(owner=self.owner, digest=name)) or ""
+
+    def put_history(self, name: str, seen: str) -> None:
+        self.connection.execute(delete(schema.histories).filter_by(owner=self.owner, digest=name))
+        self.connection.execute(insert(schema.histories), {"owner": self.owner, "digest": name, "seen": seen})
+
     def indexed(self) -> set[str]:
         return self._values(schema.indexed, "id")
 

@@ -228,6 +228,11 @@ summaries = Table(
 # Digests of forgotten ids, so that a replay or an import does not bring them back.
 tombstones = Table("tombstones", metadata, _owner(), Column("digest", Text, primary_key=True))
 
+# For each chat history on a server, digests of the entries that the last import saw, to tell what is new.
+histories = Table(
+    "histories", metadata, _owner(), Column("digest", Text, primary_key=True), Column("seen", Words, nullable=False)
+)
+
 # Every id that may be in the vector collection: LangChain's VectorStore has no way to list them.
 indexed = Table("indexed", metadata, _owner(), Column("id", Text, primary_key=True))
 
@@ -325,6 +330,7 @@ def _to_format_2(connection: Connection) -> None:
     _add_columns(connection, *heads.c["life", "forgot_in", "withdrew_in", "unscrubbed"])
     failures.create(connection)
     spending.create(connection)
+    histories.create(connection)
     _add_columns(connection, messages.c.withdrawn_at, notes.c.withdrawn_at)
     _make_indexes(connection, "messages_to_learn", "messages_outside_episodes", "messages_withdrawn")
     _make_indexes(connection, "messages_by_session_time")

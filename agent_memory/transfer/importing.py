@@ -1,6 +1,6 @@
 """An import: read and check the whole source, store it in one transaction, then embed it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from itertools import groupby
@@ -14,15 +14,16 @@ from agent_memory.operations.removal import withdrawn_notes
 from agent_memory.records import Episode, Item, Knowledge, Message, Procedure, limits
 from agent_memory.records.reports import Progress
 from agent_memory.runtime import clock
-from agent_memory.storage import INDEX, SHORTLY, VECTORS, Record, Stored, Summary, bulk, digest
+from agent_memory.storage import INDEX, SHORTLY, VECTORS, Record, Stored, Summary, batches, bulk, digest
 from agent_memory.storage.spool import temporary_spool
 from agent_memory.transfer import layout, sources
 from agent_memory.transfer.admission import CHANGED, EXPIRED, FORGOTTEN, TAKEN, Admission
 from agent_memory.transfer.document_merging import DocumentMerge
 from agent_memory.transfer.fact_merging import FactMerge
+from agent_memory.transfer.histories.merging import new_messages
 from agent_memory.transfer.report import ImportReport
 from agent_memory.transfer.scoping import Scope
-from agent_memory.transfer.staging import IncomingMessage, IncomingNote, IncomingSummary, Staging
+from agent_memory.transfer.staging import IncomingHistory, IncomingMessage, IncomingNote, IncomingSummary, Staging
 
 UNSUPPORTED = "a message that it covers was forgotten, or is missing"
 
@@ -30,6 +31,23 @@ UNSUPPORTED = "a message that it covers was forgotten, or is missing"
 def import_from(user: UserStore, path: Path, source_user: str | None, progress: Progress | None) -> ImportReport:
     if source_user is not None:
         limits.text(source_user, "source_user", limits.USER_ID, blank=True)
+
+    def read(staging: Staging) -> None:
+        try:
+            sources.stage(path.expanduser(), staging)
+        except InvalidInputError as error:
+            raise error.but("Nothing was changed.") from None
+
+    return run(user, str(path), read, source_user, progress)
+
+
+def run(
+    user: UserStore,
+    name: str,
+    read: Callable[[Staging], None],
+    source_user: str | None = None,
+    progress: Progress | None = None,
+) -> ImportReport:
     zone, since = user.read(lambda record: (record.state.timezone, staleness.start(record)))
 
     def merge(record: Record) -> None:
@@ -38,13 +56,10 @@ def import_from(user: UserStore, path: Path, source_user: str | None, progress: 
                 "Something of this user's was forgotten or erased while the file was read, and the file may "
                 "hold it. Nothing was imported. Import it again if it is still wanted."
             )
-        Merge(record, staging, user.store.max_age, str(path)).run()
+        Merge(record, staging, user.store.max_age, name).run()
 
     with temporary_spool() as spool:
-        try:
-            sources.stage(path.expanduser(), staging := Staging(spool, source_user, zone, user.agent))
-        except InvalidInputError as error:
-            raise error.but("Nothing was changed.") from None
+        read(staging := Staging(spool, source_user, zone, user.agent))
         if staging.empty:
             return staging.tally.report()
         # The claim keeps readers from embedding the same backlog.
@@ -69,6 +84,9 @@ class Merge:
         record, staging, before = self._record, self._staging, self._record.state.revision
         for batch in staging.spool.batches("message"):
             self._messages(batch)
+        for history in staging.each("history", IncomingHistory):
+            for some in batches(list(new_messages(record, staging, history))):
+                self._messages(some)
         FactMerge(record, self._admission, self._tally).run(self._in_use("fact"))
         DocumentMerge(record, staging, self._note).run(self._in_use("knowledge"))
         for kind in ("procedure", "episode", "item"):

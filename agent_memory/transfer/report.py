@@ -16,6 +16,9 @@ class Skipped:
     count: int
     places: tuple[str, ...] = ()
 
+    def __str__(self) -> str:
+        return f"Skipped {_counted(self.count, self.kind)}: {self.reason} (first: {self.places[0]})"
+
 
 @dataclass(frozen=True, slots=True)
 class ImportReport:
@@ -35,7 +38,7 @@ class ImportReport:
         lines = [f"Format: {self.format}", f"Added: {listed(self.added) or 'nothing'}"]
         lines += [f"Updated: {listed(self.updated)}"] if self.updated else []
         lines += [f"Already stored: {listed(self.unchanged)}"] if self.unchanged else []
-        lines += [f"Skipped {_counted(s.count, s.kind)}: {s.reason} (first: {s.places[0]})" for s in self.skipped]
+        lines += map(str, self.skipped)
         return "\n".join([*lines, *self.notes])
 
 

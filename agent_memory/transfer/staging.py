@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 from zoneinfo import ZoneInfo
 
 from agent_memory.errors import InvalidInputError
@@ -64,7 +64,23 @@ class IncomingSummary:
     agent: str | None = None
 
 
-Incoming: TypeAlias = IncomingMessage | IncomingNote | IncomingSummary
+class Seen(NamedTuple):
+    """Digests of a message on a history server: of its words, and of the server's id for it if it has one."""
+
+    words: str
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class IncomingHistory:
+    """A session on a server, oldest first. Its messages get their ids once it is known which are new."""
+
+    session: str
+    place: str
+    entries: list[tuple[Seen, IncomingMessage]]
+
+
+Incoming: TypeAlias = IncomingMessage | IncomingNote | IncomingSummary | IncomingHistory
 
 
 class Staging:

@@ -265,6 +265,16 @@ def test_a_chroma_directory_is_read_and_left_untouched(alex, tutorial_db):
     assert files(tutorial_db) == before
 
 
+def test_a_long_chroma_text_becomes_knowledge_with_its_metadata(alex, tmp_path):
+    import chromadb
+
+    client = chromadb.PersistentClient(tmp_path / "db", chromadb.Settings(anonymized_telemetry=False))
+    about = {"source": "manual.pdf", "page": 3}
+    client.create_collection("texts").add("1", [[1.0]], [about], documents=["The boiler. " * 2000])
+    alex.import_from(tmp_path / "db")
+    assert [(text.source, text.metadata) for text in alex.knowledge()] == [("manual.pdf", about)]
+
+
 def test_the_tutorials_folder_of_users_needs_a_choice(alex, tutorial_db):
     with pytest.raises(InvalidInputError, match="several users"):
         alex.import_from(tutorial_db)

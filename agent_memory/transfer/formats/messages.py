@@ -3,6 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -58,26 +59,14 @@ class Conversation:
         written = _take(fields, TIME_KEYS)
         at = self._staging.time(written, "The time")
         self._at = at or self._at or self._staging.time(first(self._header, *TIME_KEYS), "The conversation's time")
-        message = self._message({**fields, "at": self._at, "id": identifier(fields.get("id"), "The id") or "?"}, place)
-        if not (message.content.strip() or message.tool_calls or message.tool_call_id):
-            self._staging.tally.skip("message", "it has no text", place)
+        given = {**fields, "at": self._at, "id": identifier(fields.get("id"), "The id") or "?"}
+        if not (message := _message(given, self._about, place, self._staging)):
             return
         read = {"message": message, "dated": at and _stable(written, at), "user_id": whose}
         self._opening.append((fields | read, place))
         # A conversation with no name is named for its first words. A system prompt is shared by many.
         if message.role != "system" or self._made_session or fields["session"] or len(self._opening) > 20:
             self.finish()
-
-    def _message(self, fields: dict[str, Any], place: str) -> Message:
-        """The message's own fields must fit in its metadata. What only surrounds it is reported if it does not."""
-        around = self._about | {name: value for name in _ENVELOPE if (value := fields.pop(name, None))}
-        message = checked_message(fields)
-        try:
-            return replace(message, metadata=limits.metadata(around | message.metadata)) if around else message
-        except LimitError:
-            reason = "the conversation's or the provider's fields are too large to keep as metadata"
-            self._staging.tally.skip("message part", reason, place)
-            return message
 
     def finish(self) -> None:
         for fields, place in self._opening:
@@ -112,6 +101,34 @@ class Conversation:
         if message.role != "system":  # Apps rewrite these, and the rest of the conversation is still the same.
             self._staging.spool.set(thread, link)
         return (common := f"message-{link[:16]}"), self._staging.own_id(common)
+
+
+def read_one(
+    value: Mapping[str, Any], session: str, at: datetime | None, place: str, staging: Staging
+) -> Message | None:
+    """Read a message whose session, and perhaps time, are known from where it is kept. It still needs an id."""
+    if (fields := _fields(value, staging)) is None:
+        return None
+    with suppress(InvalidInputError):  # An app's own field that is no time is only metadata.
+        at = at or staging.time(first(fields, *TIME_KEYS), "The time")
+    content = _words(fields.get("content"), place, staging)
+    about = {name: given for name in ("agent", "withdrawn_at") if (given := fields.pop(name, None)) is not None}
+    return _message(fields | {"id": "?", "session": session, "at": at, "content": content}, about, place, staging)
+
+
+def _message(fields: dict[str, Any], about: dict[str, Any], place: str, staging: Staging) -> Message | None:
+    """The message's own fields must fit in its metadata. What only surrounds it is reported if it does not."""
+    around = about | {name: value for name in _ENVELOPE if (value := fields.pop(name, None))}
+    message = checked_message(fields)
+    if not (message.content.strip() or message.tool_calls or message.tool_call_id):
+        staging.tally.skip("message", "it has no text", place)
+        return None
+    try:
+        return replace(message, metadata=limits.metadata(around | message.metadata)) if around else message
+    except LimitError:
+        reason = "the conversation's or the provider's fields are too large to keep as metadata"
+        staging.tally.skip("message part", reason, place)
+        return message
 
 
 def _take(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:

@@ -1,0 +1,1 @@
+"""Importing the chat histories that LangChain's classes keep in Redis and MongoDB."""
