@@ -37,6 +37,13 @@ from .records.reports import Retrieval as Retrieval
 from .records.reports import Session as Session
 from .records.reports import Spending as Spending
 from .records.reports import Status as Status
+from .records.views import ChatPreview as ChatPreview
+from .records.views import Conversation as Conversation
+from .records.views import FactEntry as FactEntry
+from .records.views import MissingMemory as MissingMemory
+from .records.views import RemovalPreview as RemovalPreview
+from .records.views import ReplyContext as ReplyContext
+from .records.views import Transcript as Transcript
 from .search.filters import Filters as Filters
 from .settings import ChatSettings as ChatSettings
 from .settings import LearningSettings as LearningSettings

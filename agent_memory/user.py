@@ -16,14 +16,14 @@ from agent_memory.chat.stream import AsyncStream, Stream
 from agent_memory.embeddings import patience
 from agent_memory.errors import InvalidInputError
 from agent_memory.index import graph
-from agent_memory.operations import UserStore, reading, searching, staleness
+from agent_memory.operations import UserStore, contexts, conversations, reading, searching, staleness
 from agent_memory.operations.messages import adding
 from agent_memory.operations.messages.conversion import MessageLike, to_messages, without_reasoning
-from agent_memory.operations.notes import facts, knowledge, procedures
+from agent_memory.operations.notes import editing, facts, knowledge, procedures
 from agent_memory.operations.notes.items import Items
 from agent_memory.operations.notes.knowledge import KnowledgeOptions
 from agent_memory.operations.notes.saving import save, source_ids
-from agent_memory.operations.removal import erasure, withdrawal
+from agent_memory.operations.removal import erasure, preview, withdrawal
 from agent_memory.providers.models import CHAT_LANE, Models
 from agent_memory.records import (
     Context,
@@ -43,6 +43,15 @@ from agent_memory.records import (
 )
 from agent_memory.records.display import Table
 from agent_memory.records.reports import Progress, Removal, Retrieval, Session, Status
+from agent_memory.records.views import (
+    ChatPreview,
+    Conversation,
+    FactEntry,
+    FactState,
+    RemovalPreview,
+    ReplyContext,
+    Transcript,
+)
 from agent_memory.runtime import clock
 from agent_memory.runtime.threads import in_thread, twin
 from agent_memory.search.filters import Filter, Filters
@@ -92,6 +101,7 @@ class User:
         embed: bool = True,
         reply_to: str | None = None,
         resent: bool = False,
+        context: Context | None = None,
         progress: Progress | None = None,
     ) -> Table[Message]:
         """Store messages word for word, and return those that were new. It never calls the language model.
@@ -101,16 +111,18 @@ class User:
         is on disk, and the background or the next search makes the vectors. With `reply_to`, a message's id,
         nothing is stored if that message has been forgotten or erased meanwhile. With `resent`, the messages are the
         session's history so far, and only what is new in it is stored. Each message gets `metadata`, and keeps its
-        own, along with any field that we do not know.
+        own, along with any field that we do not know. Give the `context` that your model was shown, and `context_of`
+        returns it for the reply that ends the messages.
         """
         lane = (CHAT_LANE if learn else None) if isinstance(learn, bool) else self._models.lend(learn)
         checked = without_reasoning(to_messages(messages, session, chained=resent, metadata=metadata, agent=self.agent))
         asked = limits.optional_label(reply_to, "reply_to")
+        recipe = contexts.recipe_for(self._store, context, checked)
         if resent:
             checked = self._store.read(adding.unseen, checked)
         if not embed:
-            return Table(adding.store(self._store, checked, lane, asked))
-        return Table(adding.add(self._store, checked, lane, asked, progress))
+            return Table(adding.store(self._store, checked, lane, asked, recipe))
+        return Table(adding.add(self._store, checked, lane, asked, progress, recipe))
 
     def remember(
         self,
@@ -204,6 +216,14 @@ class User:
         )
         return save(self._store, "procedure", lambda record: procedures.put_procedure(record, new), new.sources)
 
+    def edit_knowledge(self, id: str, **changes: Unpack[editing.KnowledgeChanges]) -> Knowledge:
+        """Change a reference text, which keeps its place in its document. With new words it gets a new id."""
+        return save(self._store, "text", lambda record: editing.edit_knowledge(record, id, changes), new=False)
+
+    def edit_procedure(self, id: str, **changes: Unpack[editing.ProcedureChanges]) -> Procedure:
+        """Store these changes as a procedure's next version. Editing an earlier version is a `ConflictError`."""
+        return save(self._store, "procedure", lambda record: editing.edit_procedure(record, id, changes), new=False)
+
     def set_timezone(self, name: str) -> None:
         """Set the zone, such as "Europe/Paris", in which this user's dates are read and shown."""
         zone = limits.timezone(name)
@@ -290,6 +310,24 @@ class User:
     def astream(self, text: str, *, session: str = "default", **options: Unpack[TurnOptions]) -> AsyncStream:
         return AsyncStream(lambda: self.chain(session), turns.inputs(text, options))
 
+    def preview_chat(
+        self,
+        text: str,
+        *,
+        session: str = "default",
+        where: Mapping[str, Any] | None = None,
+        max_tokens: int | None = None,
+        store: bool = False,
+    ) -> ChatPreview:
+        """Return what `chat` would show the model now, and call no model. With `store` the search is logged."""
+        settings = self._chat if max_tokens is None else replace(self._chat, context_tokens=max_tokens)
+        chosen, logged = Filter.of(where=where), limits.flag(store, "store")
+        return turns.preview(self._store, text, session, chosen, settings, logged=logged)
+
+    def context_of(self, reply_id: str) -> ReplyContext:
+        """Return the memories that a reply was given, as the model saw them, or say why they are no longer known."""
+        return contexts.context_of(self._store, reply_id)
+
     def short_term(self, session: str = "default") -> ShortTerm:
         """Return the summary and recent messages that the next `chat` would show the model."""
         return turns.short_term(self._store, session, self._chat.buffer_tokens)
@@ -313,6 +351,32 @@ class User:
     def sessions(self) -> Table[Session]:
         return Table(self._store.read(lambda record: record.messages.sessions()))
 
+    def conversations(
+        self, contains: str = "", *, session: str | None = None, limit: int = 50, before: str | None = None
+    ) -> Table[Conversation]:
+        """Return sessions, the most recently active first. For the next page, pass the last one's `cursor` as `before`.
+
+        `contains` keeps those that have all of its words, in any case, in their name or in one message.
+        """
+        return Table(self._store.read(conversations.conversations, contains, limit, before, session))
+
+    def transcript(
+        self,
+        session: str | None = None,
+        *,
+        around: str | None = None,
+        at: datetime | str | None = None,
+        before: str | None = None,
+        after: str | None = None,
+        limit: int = 50,
+    ) -> Transcript:
+        """Return a page of messages: the last ones, those `around` a message's id, or those beside a cursor.
+
+        If the message is gone, the page is that of `session` around the time `at`, or else its end.
+        """
+        read = partial(conversations.transcript, around=around, at=at, before=before, after=after, limit=limit)
+        return self._store.read(read, session)
+
     def agents(self) -> list[str]:
         """Return the names of the agents that have recorded anything that this handle sees."""
         return self._store.read(lambda record: record.agents())
@@ -320,6 +384,10 @@ class User:
     def facts(self, *, as_of: datetime | str | None = None) -> Table[Fact]:
         """Return the current facts, or those that were true at `as_of`, oldest first."""
         return Table(self._store.read(reading.facts, as_of))
+
+    def all_facts(self, state: FactState | None = None, *, versions_of: str | None = None) -> Table[FactEntry]:
+        """Return current, planned, ended and withdrawn facts, oldest first, each with its state and its origin."""
+        return Table(self._store.read(reading.all_facts, state, versions_of))
 
     def history(self, fact_id: str) -> Table[Fact]:
         """Return every version of a fact, oldest first."""
@@ -335,6 +403,10 @@ class User:
     def procedure(self, name: str, version: int | None = None) -> Procedure:
         """Return a procedure of the user's, or else of a shared memory that this handle names."""
         return reading.here_or_shared(self._store, lambda record: procedures.procedure(record, name, version))
+
+    def procedure_versions(self, name: str) -> Table[Procedure]:
+        """Return every version of the procedure that `procedure` finds, oldest first."""
+        return Table(reading.here_or_shared(self._store, lambda record: reading.procedure_versions(record, name)))
 
     def episodes(self, *, since: datetime | str | None = None, until: datetime | str | None = None) -> Table[Episode]:
         """Return the summaries of the finished conversations that overlap a period."""
@@ -406,6 +478,12 @@ class User:
         A message takes its replies, which may repeat it. `dry_run` only reports what would go.
         """
         return self._store.update(erasure.forget, self._store, id, dry_run=dry_run)
+
+    def preview_forget(
+        self, id: str | None = None, *, session: str | None = None, key: str | None = None
+    ) -> RemovalPreview:
+        """Return in full what `forget`, `forget_session` or `forget_knowledge` would remove; with no name, `erase`."""
+        return self._store.read(preview.preview, id, session, key)
 
     def forget_session(self, session: str, *, dry_run: bool = False) -> Removal:
         """Forget every message of a session."""
@@ -492,3 +570,12 @@ class User:
     aerase = twin(erase)
     aexport = twin(export)
     aimport_from = twin(import_from)
+    aedit_knowledge = twin(edit_knowledge)
+    aedit_procedure = twin(edit_procedure)
+    apreview_chat = twin(preview_chat)
+    acontext_of = twin(context_of)
+    aconversations = twin(conversations)
+    atranscript = twin(transcript)
+    aall_facts = twin(all_facts)
+    aprocedure_versions = twin(procedure_versions)
+    apreview_forget = twin(preview_forget)

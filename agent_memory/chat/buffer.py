@@ -96,7 +96,7 @@ class SummaryBuffer(ConversationSummaryBufferMemory):
     def save_context(self, inputs: dict[str, Any], outputs: dict[str, Any]) -> None:
         if turn := inputs.get("turn"):
             if turn.stored:
-                self.user.update(sessions.finish, turn, outputs["reply"].text)
+                self.user.update(sessions.finish, turn, outputs["reply"])
         else:
             said, answered = self._get_input_output(inputs, outputs)
             user, self._loaded = replace(self.user, since=self._loaded), None

@@ -8,15 +8,17 @@ from typing import Any, TypedDict
 from agent_memory.chat import masking
 from agent_memory.chat.window import FRAMING, window
 from agent_memory.errors import ConflictError
-from agent_memory.operations import UserStore, staleness, turns
+from agent_memory.operations import UserStore, searching, staleness, turns
 from agent_memory.operations.messages import adding
 from agent_memory.providers.models import CHAT_LANE
-from agent_memory.records import Message, ShortTerm, limits
+from agent_memory.records import Message, Reply, ShortTerm, limits
 from agent_memory.records.agents import sees
 from agent_memory.records.timeline import new_id
+from agent_memory.records.views import ChatPreview
 from agent_memory.runtime import clock
 from agent_memory.search.filters import Filter
 from agent_memory.search.question import Question
+from agent_memory.settings import ChatSettings
 from agent_memory.storage import SUMMARY, Record, Summary
 from agent_memory.storage.messages import reply_id
 
@@ -77,8 +79,26 @@ def begin(user: UserStore, session: str, given: Mapping[str, Any], limit: int) -
     return replace(user.read(_unstored_turn, question, limit), filter=chosen)
 
 
+def preview(
+    user: UserStore, text: str, session: str, chosen: Filter, settings: ChatSettings, *, logged: bool
+) -> ChatPreview:
+    """Search as a turn would, and store nothing of it."""
+    asked = limits.text(text, "The message", limits.MESSAGE)
+    question = Message(
+        new_id("message"), "user", asked, clock.now(), limits.label(session, "The session"), agent=user.agent
+    )
+    turn = replace(user.read(_unstored_turn, question, settings.buffer_tokens), filter=chosen, stored=logged)
+    return ChatPreview(searching.context(user, turn.search(asked), settings.context_tokens, settings.k), turn.buffer)
+
+
+def _last_sent(question: Message, recent: list[Message]) -> list[Message]:
+    """Chat sends one message at a time, so only the last is sent again without its id. Earlier words are said anew."""
+    return [message for message in recent[-1:] if message.agent == question.agent]
+
+
 def _unstored_turn(record: Record, question: Message, limit: int) -> ChatTurn:
     summary, recent = _unsummarised(record, question.session, limit)
+    question = turns.retried(question, _last_sent(question, recent)) or question
     return replace(_turn(record, question, new_id("message"), summary, recent, limit), stored=False)
 
 
@@ -86,8 +106,7 @@ def _open_turn(record: Record, question: Message, limit: int, *, named: bool) ->
     summary, recent = _unsummarised(record, question.session, limit)
     if named and record.buried([question.id, reply_id(question.id)]):
         raise ConflictError("That turn was forgotten, so it cannot be retried. Send it with a new id.")
-    # Chat sends one message at a time, so only the last is sent again without its id. Earlier words are said anew.
-    last = [message for message in recent[-1:] if message.agent == question.agent]
+    last = _last_sent(question, recent)
     stored = turns.retried(question, list(record.messages.get([question.id]).values()) or last)
     if stored and stored.id != question.id:  # Under the same id, `append` checks that the words are the same too.
         question = stored
@@ -117,17 +136,17 @@ def _turn(
     )
 
 
-def finish(record: Record, turn: ChatTurn, text: str) -> None:
+def finish(record: Record, turn: ChatTurn, reply: Reply) -> None:
     """Store an answer once, and only if its question is still there. Its vectors are made later."""
     question = turn.question
     # A model can emit half of a surrogate pair, which no database stores.
-    text, agent = text.encode(errors="replace").decode(), record.agent or question.agent
+    text, agent = reply.text.encode(errors="replace").decode(), record.agent or question.agent
     answer = Message(
         turn.answer_id, "assistant", text, clock.now(), question.session, metadata=question.metadata, agent=agent
     )
     known = record.messages.seqs([question.id, answer.id])
     if question.id in known and answer.id not in known:
-        adding.append(record, [answer], CHAT_LANE, reply_to=question.id, since=turn.start)
+        adding.append(record, [answer], CHAT_LANE, reply_to=question.id, since=turn.start, recipe=reply.context.recipe)
         queue_summary(record, answer.session)
 
 

@@ -17,13 +17,13 @@ _FRONTIER = 8
 _FACTS_PER_ENTITY = 32
 
 
-def _key(name: str) -> str:
+def key_of(name: str) -> str:
     return " ".join(fold(name).split())
 
 
 def _named(fact: Fact) -> list[Entity]:
     ends = [Entity(name) for triple in fact.relations for name in (triple.subject, triple.object)]
-    return [entity for entity in (*fact.entities, *ends) if _key(entity.name)]
+    return [entity for entity in (*fact.entities, *ends) if key_of(entity.name)]
 
 
 def _merge(facts: Iterable[Fact]) -> dict[str, Entity]:
@@ -35,9 +35,9 @@ def _merge(facts: Iterable[Fact]) -> dict[str, Entity]:
     mentions = [entity for fact in sorted(facts, key=lambda fact: fact.at) for entity in _named(fact)]
     claims: dict[str, set[str]] = defaultdict(set)
     for entity in mentions:
-        for alias in map(_key, entity.aliases):
-            if alias and alias != _key(entity.name):
-                claims[alias].add(_key(entity.name))
+        for alias in map(key_of, entity.aliases):
+            if alias and alias != key_of(entity.name):
+                claims[alias].add(key_of(entity.name))
     parent: dict[str, str] = {}
 
     def root(key: str) -> str:
@@ -52,7 +52,7 @@ def _merge(facts: Iterable[Fact]) -> dict[str, Entity]:
 
     groups: dict[str, list[Entity]] = defaultdict(list)
     for entity in mentions:
-        groups[root(_key(entity.name))].append(entity)
+        groups[root(key_of(entity.name))].append(entity)
     merged = {head: _combine(head, group) for head, group in groups.items()}
     return {key: merged[root(key)] for key in (*merged, *parent) if root(key) in merged}
 
@@ -60,14 +60,14 @@ def _merge(facts: Iterable[Fact]) -> dict[str, Entity]:
 def _combine(head: str, group: list[Entity]) -> Entity:
     spellings: dict[str, str] = {USER: USER} if head == USER else {}
     for name in (name for entity in group for name in (entity.name, *entity.aliases)):
-        spellings.setdefault(_key(name), name.strip())
+        spellings.setdefault(key_of(name), name.strip())
     name = spellings.pop(head)
     return Entity(name, next((e.type for e in group if e.type), None), tuple(filter(None, spellings.values())))
 
 
 def entities(facts: Iterable[Fact]) -> list[Entity]:
     """Return the entities that the facts name, merged by name and alias whatever their case, sorted by name."""
-    return sorted(set(_merge(facts).values()), key=lambda entity: _key(entity.name))
+    return sorted(set(_merge(facts).values()), key=lambda entity: key_of(entity.name))
 
 
 def relations(facts: Iterable[Fact], entity: str | None = None) -> list[Relation]:
@@ -78,12 +78,12 @@ def relations(facts: Iterable[Fact], entity: str | None = None) -> list[Relation
         Relation(known[subject].name, triple.predicate, known[target].name, fact.id, fact.at, fact.until)
         for fact in facts
         for triple in fact.relations
-        if (subject := _key(triple.subject)) and (target := _key(triple.object))
+        if (subject := key_of(triple.subject)) and (target := key_of(triple.object))
     )
     if entity is None:
         return list(found)
-    key = _key(entity)
-    wanted = {known[key].name} if key in known else {e.name for e in known.values() if key in map(_key, e.aliases)}
+    key = key_of(entity)
+    wanted = {known[key].name} if key in known else {e.name for e in known.values() if key in map(key_of, e.aliases)}
     return [relation for relation in found if wanted & {relation.subject, relation.object}]
 
 
@@ -110,7 +110,7 @@ class Graph:
                 self._add(fact)
 
     def _add(self, fact: Fact) -> None:
-        spellings = [{_key(name) for name in (entity.name, *entity.aliases)} - {""} for entity in _named(fact)]
+        spellings = [{key_of(name) for name in (entity.name, *entity.aliases)} - {""} for entity in _named(fact)]
         self._names[fact.id] = set().union(*spellings)
         if of_user := set().union(*(names for names in spellings if USER in names)) - {USER}:
             self._of_user[fact.id] = of_user

@@ -130,7 +130,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         recorder.began_at = turn.began_at or recorder.began_at
         if caller(user.id) or not scope.store:
             return None
-        question = recorder.after_run(turn.learner, turn.question)
+        question = recorder.after_run(turn.learner, turn.question, turn.context)
         if not (question and checkpoints.are_kept()):
             return None
         first = state["memory_branch"]["first"] if "memory_branch" in state else recorder.opening_id or question.id
@@ -163,7 +163,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         # A subagent's task is not the user's words, and the outer run records its answer as a tool's result.
         if recording := scope.store and not caller(user.id):
             recorder.withdraw_abandoned(cast("MemoryState", request.state).get("memory_branch"))
-        revision = user.revision()
+        revision, shown_last = user.revision(), turn.context
         try:
             # Searching first saves embedding the new messages, which the prompt holds anyway, before the reply.
             context = self._recall(user, scope, recorder, request, turn, staleness.parse(revision).epoch)
@@ -173,7 +173,7 @@ class MemoryMiddleware(AgentMiddleware[MemoryState, Any, Any]):
         finally:
             if recording:
                 turn.learner = run.selected_model(request.model) if self.learn else False
-                turn.question = recorder.before_model(turn.learner, turn.question)
+                turn.question = recorder.before_model(turn.learner, turn.question, shown_last)
             with self._lock:
                 self._open[key] = turn
                 if len(self._open) > _OPEN_TURNS:  # Runs that fail never reach `after_agent`.

@@ -22,7 +22,7 @@ from agent_memory.errors import NotFoundError
 from agent_memory.integrations import checkpoints, transcript
 from agent_memory.integrations.scope import viewing
 from agent_memory.operations import staleness, turns
-from agent_memory.records import Message
+from agent_memory.records import Context, Message
 from agent_memory.records.agents import sees
 from agent_memory.user import User
 
@@ -205,15 +205,26 @@ class Recorder:
         )
 
     def _add(
-        self, messages: list[Message], began_at: str | None, learn: bool | BaseChatModel, reply_to: str | None = None
+        self,
+        messages: list[Message],
+        began_at: str | None,
+        learn: bool | BaseChatModel,
+        reply_to: str | None = None,
+        context: Context | None = None,
     ) -> None:
         writer = self._user.based_on(began_at) if began_at else self._user
-        writer.add(messages, metadata=self._metadata, learn=learn, embed=False, reply_to=reply_to)
+        given = context if turns.last_replies(messages) else None
+        writer.add(messages, metadata=self._metadata, learn=learn, embed=False, reply_to=reply_to, context=given)
 
-    def before_model(self, learn: bool | BaseChatModel, known: Message | None) -> Message | None:
-        """Store what is new, and return the stored question. `known` is what this returned earlier in the turn."""
+    def before_model(
+        self, learn: bool | BaseChatModel, known: Message | None, context: Context | None
+    ) -> Message | None:
+        """Store what is new, and return the stored question. `known` is what this returned earlier in the turn.
+
+        `context` is what the model was shown at its last call.
+        """
         if self._turn.steps and (question := known or self.question):
-            self._answer(question, learn, finished=False)
+            self._answer(question, learn, context, finished=False)
             return question
         earlier = self._own_steps(self._previous)
         if left_over := transcript.missing(self._left_over(earlier), self.tail):
@@ -235,15 +246,17 @@ class Recorder:
         earlier = checkpoints.from_earlier_runs(asked[-1])
         return [message for message in asked if message.id not in earlier]
 
-    def after_run(self, learn: bool | BaseChatModel, known: Message | None) -> Message | None:
+    def after_run(self, learn: bool | BaseChatModel, known: Message | None, context: Context | None) -> Message | None:
         if question := known or self.question:
-            self._answer(question, learn, finished=True)
+            self._answer(question, learn, context, finished=True)
         return question
 
-    def _answer(self, question: Message, learn: bool | BaseChatModel, *, finished: bool) -> None:
+    def _answer(
+        self, question: Message, learn: bool | BaseChatModel, context: Context | None, *, finished: bool
+    ) -> None:
         """Store the turn's steps. If the question was forgotten or erased meanwhile, they do not bring it back."""
         steps = transcript.missing(self._steps(question, finished=finished), self.tail)
-        self._add(steps, self.began_at, learn, question.id)
+        self._add(steps, self.began_at, learn, question.id, context)
 
     @cached_property
     def question(self) -> Message | None:

@@ -7,6 +7,7 @@ from agent_memory.errors import AgentMemoryError
 from agent_memory.operations import UserStore, retries
 from agent_memory.runtime import clock
 from agent_memory.storage import Failed, Record
+from agent_memory.storage.schedule import FAILING
 
 
 class Job(Protocol):
@@ -67,6 +68,8 @@ def attempt(job: Job, user: UserStore, *, force: bool, retry: bool) -> Outcome:
                 record.failures.clear(job.name)
             due = job.next_due(user, record)
         record.reschedule(job.name, due)
+        if error and record.exists:
+            record.reschedule(FAILING, clock.now())
         return due
 
     try:

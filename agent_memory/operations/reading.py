@@ -1,16 +1,19 @@
 """Plain reads of a user's record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from datetime import datetime
-from typing import TypeVar
+from typing import TypeVar, get_args
 
-from agent_memory.errors import NotFoundError
+from agent_memory.errors import InvalidInputError, NotFoundError
 from agent_memory.operations import UserStore
 from agent_memory.operations.notes.facts import as_seen, every, find, timeline_of
+from agent_memory.operations.notes.procedures import procedure, versions
+from agent_memory.operations.removal.withdrawn_notes import part_id
 from agent_memory.operations.searching import save_retrievals
 from agent_memory.records import Episode, Fact, Item, Message, Note, Procedure, limits, timeline
 from agent_memory.records.reports import Retrieval, Status
+from agent_memory.records.views import FactEntry, FactState, Origin
 from agent_memory.runtime import clock
 from agent_memory.storage import Queue, Record, spending
 
@@ -37,6 +40,42 @@ def facts(record: Record, as_of: datetime | str | None) -> list[Fact]:
 
 def history(record: Record, fact_id: str) -> list[Fact]:
     return timeline_of(record, find(record, fact_id).line)
+
+
+def all_facts(record: Record, state: FactState | None, versions_of: str | None) -> list[FactEntry]:
+    if state not in (None, *get_args(FactState)):
+        raise InvalidInputError(f"state must be one of {', '.join(get_args(FactState))}.")
+    known = [*every(record), *(note for note in record.notes.withdrawn() if isinstance(note, Fact))]
+    parts = {part_id(fact.id) for fact in known}  # What withdrawn messages gave a fact that is still in use.
+    if versions_of is not None:
+        if not isinstance(one := get(record, versions_of), Fact):
+            raise NotFoundError("This user has no fact with that id.")
+        known = [fact for fact in known if fact.line == one.line]
+    now = clock.now()
+    chosen = [fact for fact in known if fact.id not in parts and state in (None, state_of(fact, now))]
+    seen = record.messages.seqs([source for fact in chosen for source in fact.sources])
+    return [FactEntry(fact, state_of(fact, now), origin_of(fact, seen)) for fact in timeline.in_order(chosen)]
+
+
+def state_of(fact: Fact, now: datetime) -> FactState:
+    if fact.withdrawn_at:
+        return "withdrawn"
+    if fact.until and fact.until <= max(now, fact.at):
+        return "ended"
+    return "planned" if fact.at > now else "current"
+
+
+def origin_of(note: Fact | Procedure, seen: Container[str]) -> Origin:
+    """`seen` has the ids of the messages that are in view."""
+    if note.sources:
+        return "said" if any(source in seen for source in note.sources) else "source out of view"
+    if note.sources_gone:
+        return "source forgotten" if note.sources_gone == "forgotten" else "source expired"
+    return "stored directly"
+
+
+def procedure_versions(record: Record, name: str) -> list[Procedure]:
+    return list(versions(record, procedure(record, name, None).name))
 
 
 def procedures(record: Record) -> list[Procedure]:

@@ -78,7 +78,9 @@ def context(user: UserStore, asked: Question, max_tokens: int, k: int | None = N
     packed = pack(search.scopes, _ranked(user, search), search.now, max_tokens, k)
     if asked.logged:
         _log(user, search, "context", packed.hits, packed.tokens, started)
-    return replace(packed, degraded=not len(query.vector))
+    degraded = not len(query.vector)
+    recipe = packed.recipe and packed.recipe._replace(degraded=degraded, owner=user.key)
+    return replace(packed, degraded=degraded, recipe=recipe)
 
 
 def begin(user: UserStore, query: Query, asked: Question, places: int, budget: int | None = None) -> Search:

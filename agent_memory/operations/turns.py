@@ -35,6 +35,11 @@ def unanswered(tail: Sequence[Message]) -> list[Message]:
     return [message for message in waiting if opens_turn(message)]
 
 
+def last_replies(messages: Sequence[Message]) -> list[Message]:
+    """Return what the assistant said after the user last opened a turn, newest first."""
+    return [m for m in takewhile(lambda m: not opens_turn(m), reversed(messages)) if m.role == "assistant"]
+
+
 def opens_turn(message: Message) -> bool:
     return message.role == "user" and not _INTERJECTION.fullmatch(message.id)
 

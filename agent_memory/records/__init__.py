@@ -9,9 +9,11 @@ from datetime import datetime
 from typing import Any, ClassVar, Literal, TypeAlias
 
 from agent_memory.records.display import html_table
+from agent_memory.records.recipes import Recipe
 
 Role: TypeAlias = Literal["user", "assistant", "system", "tool"]
 Kind: TypeAlias = Literal["message", "fact", "knowledge", "procedure", "episode"]
+Gone: TypeAlias = Literal["forgotten", "expired"]
 Exclusion: TypeAlias = Literal["irrelevant", "passed", "someone else's", "repeated", "outdated", "over k", "no room"]
 
 
@@ -130,6 +132,8 @@ class Fact:
     """The messages that ended it at `retracted_at`. Withdrawing them makes it true again."""
     withdrawn_at: datetime | None = None
     agent: str | None = None
+    sources_gone: Gone | None = None
+    """What became of the last message that it came from, if it has outlived them all."""
 
     def _repr_html_(self) -> str:
         return html_table([self])
@@ -181,6 +185,7 @@ class Procedure:
     withdrawn_at: datetime | None = None
     metadata: dict[str, Any] = field(default_factory=dict, hash=False)
     agent: str | None = None
+    sources_gone: Gone | None = None
 
     @property
     def text(self) -> str:
@@ -277,6 +282,8 @@ class Context:
     hits: tuple[Hit, ...] = ()
     dropped: tuple[Hit, ...] = ()
     degraded: bool = False
+    recipe: Recipe | None = field(default=None, repr=False, compare=False, metadata={"exclude": True})
+    """What `add(reply, context=...)` keeps of it. Pydantic reads the metadata, and leaves it out of JSON."""
 
     def __str__(self) -> str:
         return self.text

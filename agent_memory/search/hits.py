@@ -1,6 +1,6 @@
 """Scored memories, and the hits that are made of them: their text, and one place for one thing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from math import tanh
@@ -52,28 +52,41 @@ class Scored:
         """The words to compare, which are not masked."""
         return quote(text_of(self.record), self.spans)
 
+    @property
+    def shown_spans(self) -> tuple[Span, ...]:
+        return (self.introduction, *self.spans) if self.introduction else self.spans
+
     def moved_to(self, total: float, reason: str) -> Self:
         return replace(self, signals={**self.signals, reason: total - self.total}) if total != self.total else self
 
     def hit(self) -> Hit:
         record, ended = self.record, self.candidate.outdated_at
         signals = sorted(self.signals.items(), key=lambda pair: -abs(pair[1]))
-        spans = (self.introduction, *self.spans) if self.introduction else self.spans
-        return Hit(
-            id=record.id,
-            kind=record.kind,
-            text=quote(text_of(record), spans, self.candidate.secrets),
+        return excerpt_of(
+            record,
+            self.shown_spans,
+            self.candidate.secrets,
             score=(1 + tanh(self.total / 2)) / 2,
-            at=record.at,
             signals={name: rounded for name, part in signals if (rounded := round(1000 * part) / 1000)},
             standing=self.standing and ended is None and not self.candidate.shared,
             outdated_at=ended,
             foreign=self.foreign,
-            metadata=deepcopy(record.metadata) if record.metadata else {},  # The record is kept for later searches.
-            agent=record.agent,
             shared=self.candidate.shared,
-            **_particulars(record),
         )
+
+
+def excerpt_of(record: Message | Note, spans: Sequence[Span], masks: Sequence[Span], **judged: Any) -> Hit:
+    """Return the hit that shows these parts of a memory, with the fields that a search has `judged`."""
+    return Hit(
+        id=record.id,
+        kind=record.kind,
+        text=quote(text_of(record), spans, masks),
+        at=record.at,
+        metadata=deepcopy(record.metadata) if record.metadata else {},  # The record is kept for later searches.
+        agent=record.agent,
+        **_particulars(record),
+        **judged,
+    )
 
 
 def _particulars(record: Message | Note) -> dict[str, Any]:

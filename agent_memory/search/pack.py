@@ -10,7 +10,8 @@ from agent_memory.language.excerpt import narrow
 from agent_memory.language.text import PASSAGE_BYTES
 from agent_memory.language.tokens import count_tokens
 from agent_memory.records import Context, Episode, Exclusion, Fact, Hit, Message
-from agent_memory.search import layout, screening
+from agent_memory.records.recipes import Recipe
+from agent_memory.search import layout, recipes, screening
 from agent_memory.search.hits import Scored, conveys
 from agent_memory.search.parsing import ParsedQuery
 from agent_memory.search.retrieve import Retrieved
@@ -109,7 +110,9 @@ class Draft:
             text = layout.render(sorted(hits, key=lambda hit: order.get(hit.id, -1)), self.now)
             # Entries were priced apart, and tokens can merge or split where they join.
             if (tokens := count_tokens(text)) <= self._max_tokens or not hits:
-                return Context(text, tokens, tuple(hits), tuple(self.dropped.values()))
+                shown = tuple(recipes.note(self.shown[hit.id][0], hit, self.now) for hit in hits)
+                recipe = Recipe(self.now, getattr(self.now.tzinfo, "key", None), shown)
+                return Context(text, tokens, tuple(hits), tuple(self.dropped.values()), recipe=recipe)
             while hits and tokens > self._max_tokens:
                 self.dropped[hits[-1].id] = replace(hits[-1], reason="no room")
                 tokens -= self.shown[hits.pop().id][2]

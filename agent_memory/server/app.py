@@ -8,7 +8,6 @@ from typing import Literal
 
 from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from agent_memory import AgentMemoryError, Memory
 from agent_memory.server import origins, problems, tokens
@@ -71,8 +70,6 @@ def create_app(
     app.state.memory, app.state.token, app.state.stopping = memory, tokens.checked(token), False
     app.state.registry = registry = TokenRegistry(memory, token)
     app.state.watcher = Watcher(memory, registry)
-    # This counts chunked bodies. The guard, added last, runs first and refuses a stated length in our own words.
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=problems.MAX_BODY_BYTES)
     app.add_middleware(
         Guard,
         token=token,

@@ -122,6 +122,23 @@ class NewProcedure(Body):
     metadata: Metadata = None
 
 
+class KnowledgeEdit(MemoryId):
+    """What is left out stays as it is, and null takes a topic or a source away."""
+
+    text: limits.Document | None = None
+    topic: limits.Label | None = None
+    source: limits.Line | None = None
+
+
+class ProcedureEdit(MemoryId):
+    """What is left out stays as it is, and null takes a script or a topic away."""
+
+    steps: Many[limits.Line] = []
+    script: limits.Document | None = None
+    description: limits.Description = ""
+    topic: limits.Label | None = None
+
+
 class Search(Body):
     query: limits.QueryText
     now: AwareDatetime | None = None

@@ -2,11 +2,13 @@
 
 import logging
 import re
+import sys
 import traceback
 from collections.abc import Iterable
 from urllib.parse import parse_qsl
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -25,7 +27,7 @@ ACCESS = "agent_memory.access"
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 _GUARDED = ("/api/", "/v1/")
-_UPLOAD = "/api/documents/upload"
+_UPLOAD, _IMPORT = "/api/documents/upload", "/api/import"
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
@@ -81,8 +83,9 @@ class Guard:
         try:
             await self._check(scope)
             if "json" in Headers(scope=scope).get("content-type", "json").lower() and _route(scope) != _UPLOAD:
-                receive = CountedBody(receive, is_import=_route(scope) == "/api/import")
-            await self._app(scope, receive, send_with_headers)
+                receive = CountedBody(receive, is_import=_route(scope) == _IMPORT)
+            # This counts chunked bodies. A stated length has been refused already, in our own words.
+            await RequestBodyLimitMiddleware(self._app, _body_limit(scope))(scope, receive, send_with_headers)
         except ClientDisconnect:
             pass
         except Exception as error:
@@ -105,7 +108,7 @@ class Guard:
             scope[ACCESS] = await self._access(headers)
             _check_query(scope["query_string"])
         length = headers.get("content-length", "")
-        if length.isdecimal() and int(length) > problems.MAX_BODY_BYTES:
+        if length.isdecimal() and int(length) > _body_limit(scope):
             raise Refusal(413, "too_large", problems.TOO_LARGE)
 
     async def _access(self, headers: Headers) -> tokens.Access:
@@ -120,6 +123,13 @@ class Guard:
         if not access.is_main and not await in_thread(self._registry.admits, access):
             raise Refusal(401, "unauthorized", "That token has been revoked.")
         return access
+
+
+def _body_limit(scope: Scope) -> int:
+    """An import goes to a file as it arrives, and must take back whatever an export gave."""
+    if _route(scope) != _IMPORT:
+        return problems.MAX_BODY_BYTES
+    return sys.maxsize if scope[ACCESS].is_main else problems.MAX_USER_IMPORT_BYTES
 
 
 def _route(scope: Scope) -> str:

@@ -14,7 +14,11 @@ from agent_memory import errors
 from agent_memory.server.counting import TooManyValues
 
 MAX_BODY_BYTES = 8 * 2**20
-TOO_LARGE = f"The request's body is over the limit of {MAX_BODY_BYTES:,} bytes. Nothing was changed. Send it in parts."
+MAX_USER_IMPORT_BYTES = 128 * 2**20
+TOO_LARGE = (
+    f"The request's body is over the limit of {MAX_BODY_BYTES:,} bytes. Nothing was changed. Send it in parts. "
+    f"An import may have {MAX_USER_IMPORT_BYTES:,} bytes with a user's token, and any size with the main one."
+)
 _MOST_CAUSES = 5
 
 

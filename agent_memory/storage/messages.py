@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Row, Select, bindparam, case, delete, func, insert, select, tuple_, update
 
@@ -14,6 +14,7 @@ from agent_memory.language.text import Span
 from agent_memory.records import Message, ToolCall
 from agent_memory.records.agents import COMMON, sees
 from agent_memory.records.encoded import Encoded
+from agent_memory.records.recipes import Recipe
 from agent_memory.records.reports import Session
 from agent_memory.runtime import clock
 from agent_memory.storage.backend import digest
@@ -87,9 +88,16 @@ class Messages:
         )
 
     def append(
-        self, new: Sequence[Message], *, lane: str | None = None, learned: bool = False, in_episode: bool = False
+        self,
+        new: Sequence[Message],
+        *,
+        lane: str | None = None,
+        learned: bool = False,
+        in_episode: bool = False,
+        recipes: Mapping[str, Recipe | None] | None = None,
     ) -> None:
-        """Store messages whose ids are not in use. Their vectors come later."""
+        """Store messages whose ids are not in use, and by id the `recipes` of replies. Their vectors come later."""
+        kept = {reply: to_json(recipe) if recipe else "" for reply, recipe in (recipes or {}).items()}
         state, added_at = self._state, clock.now()
         for batch in batches(new):
             rows = [
@@ -112,6 +120,7 @@ class Messages:
                     "tool_call_id": message.tool_call_id,
                     "tool_calls": to_json(message.tool_calls, tuple[ToolCall, ...]) if message.tool_calls else None,
                     "content": message.content,
+                    "recipe": kept.get(message.id),
                 }
                 for seq, message in enumerate(batch, state.last_seq + 1)
             ]
@@ -122,6 +131,11 @@ class Messages:
 
     def get(self, ids: Sequence[str], *, withdrawn_too: bool = False) -> dict[str, Message]:
         return {row.id: message_of(row) for row in self._named(_BY_IDS, ids) if withdrawn_too or not row.withdrawn_at}
+
+    def recipe(self, message_id: str) -> Recipe | Literal[""] | None:
+        """Return what is kept of a reply's context. `schema.messages` explains the two empty values."""
+        kept = self._db.scalar(select(_c.recipe).where(self._mine, _c.id == message_id))
+        return from_json(kept, Recipe) if kept else None if kept is None else ""
 
     def seqs(self, ids: Sequence[str]) -> dict[str, int]:
         return {row.id: row.seq for row in self._named(_SEQS, ids)}

@@ -11,6 +11,8 @@ SCRUB = "scrub"
 INDEX = "index"
 OPEN = "open"
 RETRIEVALS = "retrievals"
+FAILING = "failing"
+"""No job: it marks the users for whom one has failed, so that they are found without reading every record."""
 
 NEVER = datetime(2200, 1, 1, tzinfo=UTC)
 """When work that was given up is due. It keeps its place in the schedule, so that `flush` finds it."""

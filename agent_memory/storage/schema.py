@@ -131,6 +131,7 @@ messages = Table(
     Column("metadata", Words),
     Column("content", Words, nullable=False),
     *_encoding(),
+    Column("recipe", Words),  # Of a reply's context, as JSON. Empty if it came with none; null if it was imported.
     Index("messages_by_id", "owner", "id", unique=True),
     Index("messages_by_session", "owner", "session", "seq", "at"),
     Index("messages_by_session_time", "owner", "session", "at", "seq"),
@@ -334,7 +335,7 @@ def _to_format_2(connection: Connection) -> None:
     _add_columns(connection, messages.c.withdrawn_at, notes.c.withdrawn_at)
     _make_indexes(connection, "messages_to_learn", "messages_outside_episodes", "messages_withdrawn")
     _make_indexes(connection, "messages_by_session_time")
-    _add_columns(connection, messages.c.marks, notes.c.marks, messages.c.secrets)
+    _add_columns(connection, messages.c.marks, notes.c.marks, messages.c.secrets, messages.c.recipe)
     _add_columns(connection, heads.c.doubts, heads.c.last_note_seq, notes.c.seq)
     _make_indexes(connection, "messages_by_segment", "notes_by_segment")
     segments.create(connection)

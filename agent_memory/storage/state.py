@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, insert, select, update
+from sqlalchemy import ColumnElement, Connection, FromClause, bindparam, insert, select, update
 
 from agent_memory.records.agents import COMMON, View
 from agent_memory.storage.schema import heads
@@ -58,7 +58,7 @@ class RecordState:
     def zone(self) -> tzinfo:
         return ZoneInfo(self.timezone) if self.timezone else UTC
 
-    def seen(self, table: Table) -> ColumnElement[bool]:
+    def seen(self, table: FromClause) -> ColumnElement[bool]:
         """Return the condition for this user's rows that are in view."""
         mine = table.c.owner == self.owner
         return mine if self.view is None else mine & table.c.agent.in_([COMMON, self.view])

@@ -239,3 +239,10 @@ def test_a_conversation_goes_on_through_another_server_on_postgresql(serve, open
     one.say("Hi", "OK.", "Dogs")
     other.say("Hi", memory={"session": "named"})
     assert sessions(one.memory.user("alex")) == [["Hi", "OK."], ["Hi", "OK.", "Dogs", "OK."]]
+
+
+def test_a_reply_keeps_the_context_that_the_upstream_was_sent(api, upstream, user):
+    user.remember("Is allergic to peanuts", pinned=True)
+    api.say("Any snack ideas?")
+    kept = user.context_of(user.messages()[-1].id)
+    assert "peanuts" in kept.context.text and kept.context.text in upstream.requests[-1]["messages"][-1]["content"]

@@ -170,3 +170,15 @@ def test_web_search_without_its_extra_says_what_to_install(open_memory, monkeypa
     assert reply(memory, "Hello") == "OK."
     with pytest.raises(ConfigurationError, match=r"pip install '\.\[search\]'"):
         reply(memory, "Hello", web_search=True)
+
+
+def test_each_step_keeps_the_context_that_its_model_call_was_given(open_memory):
+    model = ScriptedChatModel()
+    memory = open_memory(llm=model)
+    alex = memory.user("alex")
+    alex.remember("Owns 391 stamps", pinned=True)
+    model.replies = [call("calculator", expression="391 + 1"), "It is 392."]
+    reply(memory, "How many with one more?")
+    kept = [alex.context_of(message.id).context.text for message in alex.messages() if message.role == "assistant"]
+    assert len(kept) == 2 and all("391 stamps" in text for text in kept)
+    assert all(any(text in m.text for m in prompt) for text, prompt in zip(kept, model.calls, strict=True))

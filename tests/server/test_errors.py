@@ -86,7 +86,7 @@ def test_bodies_that_are_not_sound_json_are_refused(api, memory):
     ]
     for body in bodies:
         for route in ("facts", "import"):
-            assert api.send("POST", route, content=body, headers=JSON).status_code in (400, 422), body[:50]
+            assert api.send("POST", route, content=body, headers=JSON).status_code in (400, 413, 422), body[:50]
     assert "Content-Type" in api.send("POST", "facts", content=b'{"text": "Tea"}').json()["detail"]
     assert memory.users() == []
 

@@ -104,6 +104,10 @@ class World:
             self.ids[letter] += self.state(handle, kept["fact"], key=kept["fact"], pinned=True)
             self.ids[letter] += self.document(handle, kept["knowledge"], key=kept["knowledge"])
             self.ids[letter] += self.teach(handle, kept["procedure"], name=kept["procedure"])
+        # A common reply, whose context had what every agent and a shared memory hold.
+        everything = replace(ALEX, shared=("acme",)).open(self.memory)
+        everything.add({"role": "assistant", "content": "Sent."}, context=everything.context(QUERY, max_tokens=10_000))
+        self.replies = [each.id for each in everything.messages() if each.role == "assistant"][-4:]
         assert self.memory.flush() == []
 
     def mark(self, letter):
@@ -192,8 +196,12 @@ def read_in_python(world, audit):
     handle, kept = audit.reader.open(world.memory), world.kept.values()
     by_id = {"get": handle.get, "history": handle.history, "messages": lambda each: handle.messages(before=each)}
     by_id["forget"] = lambda each: handle.forget(each, dry_run=True)
+    by_id["preview_forget"] = handle.preview_forget
+    by_id["transcript"] = lambda each: handle.transcript(around=each)
+    by_id["all_facts"] = lambda each: handle.all_facts(versions_of=each)
     plain = (
         "messages sessions agents facts knowledge procedures episodes entities relations status withdrawn retrievals"
+        " conversations transcript all_facts preview_forget"
     )
     reads = {name: [getattr(handle, name)] for name in plain.split()}
     reads["facts"].append(lambda: handle.facts(as_of="2025-01-10T00:00:00Z"))
@@ -204,6 +212,10 @@ def read_in_python(world, audit):
     reads["context"] = [lambda: handle.context(QUERY, max_tokens=10_000)]
     names = ["Trace a parcel", *(each["procedure"] for each in kept)]
     reads["procedure"] = [lambda name=name: handle.procedure(name) for name in names]
+    reads["procedure_versions"] = [lambda name=name: handle.procedure_versions(name) for name in names]
+    reads["conversations"] += [lambda: handle.conversations("parcel")]
+    reads["preview_chat"] = [lambda: handle.preview_chat(QUERY, session="main")]
+    reads["context_of"] = [lambda each=each: handle.context_of(each) for each in world.replies]
     reads["knowledge"] += [lambda: handle.knowledge(key="handbook")]
     reads["forget_knowledge"] = [lambda: handle.forget_knowledge("handbook", dry_run=True)]
     reads["forget_session"] = [lambda: handle.forget_session("main", dry_run=True)]
@@ -235,14 +247,16 @@ def read_in_python(world, audit):
     assert public - reads.keys() - prompts.keys() == set(NOT_READS.split()), "Add the new method to this test."
     audit.expect(["recall"], "message", "fact", "knowledge", "procedure", shared=True)
     audit.expect(["get"], "message", "fact", "knowledge", "procedure", shared=True)
-    audit.expect(["context", *prompts], "fact", shared=True)
+    audit.expect(["context", "preview_chat", *prompts], "fact", shared=True)
+    audit.expect(["context_of"] if audit.reader.user == "alex" else [], "fact")
     audit.expect(["export"], "message", "fact", "knowledge", "procedure")
     for route, kind in LISTS.items():
         audit.expect([route], kind)
 
 
 NOT_READS = """add add_knowledge remember save_procedure import_from learn correct retract pin withdraw restore
-    add_files record_usage set_timezone summarise clear_short_term agent shared revision based_on"""
+    edit_knowledge edit_procedure add_files record_usage set_timezone summarise clear_short_term
+    agent shared revision based_on"""
 LISTS = {
     "messages": "message",
     "episodes": "message",
@@ -281,7 +295,13 @@ def requests_for(world, audit, method, route, parameters):
     """Return the bodies and queries to try. A new route that needs a body fails here until it is given one."""
     ids = world.random.sample(world.probes(), 6)
     if method == "GET" or (method == "DELETE" and "dry_run" in parameters):
-        named = {"id": ids, "name": ["Trace a parcel"], "key": ["handbook"], "session": ["main"]}
+        named = {
+            "id": world.replies if route == "reply/context" else ids,
+            "around": ids,
+            "name": ["Trace a parcel"],
+            "key": ["handbook"],
+            "session": ["main"],
+        }
         usual = {"seconds": 0, "dry_run": True, "limit": 100}
         query = {name: value for name, value in usual.items() if name in parameters}
         needed = [name for name, parameter in parameters.items() if parameter["required"]]
@@ -295,6 +315,9 @@ def requests_for(world, audit, method, route, parameters):
         "context": [{"query": QUERY, "max_tokens": 10_000}],
         **{key: [turn] for key in ["chat", "chat/stream"]},
         **dict.fromkeys(["facts/pin", "facts/retract", "withdraw", "restore"], hidden),
+        "chat/preview": [{"text": QUERY, "session": "main"}],
+        "knowledge/edit": [{"id": world.ids[letter][-2], "text": "Closed."} for letter in sorted(audit.hidden)],
+        "procedures/edit": [{"id": world.ids[letter][-1], "steps": ["Wait"]} for letter in sorted(audit.hidden)],
         "facts/correct": [{**each, "text": "Has moved"} for each in hidden],
         "facts": [{"text": "Has moved", "key": "address"}],
         "messages": [{"messages": "Hello", "session": "main", "resent": True}],

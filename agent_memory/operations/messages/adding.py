@@ -7,9 +7,10 @@ from itertools import takewhile
 
 from agent_memory.errors import ConflictError
 from agent_memory.language.reasoning import answer_of
-from agent_memory.operations import UserStore, staleness, vectors
+from agent_memory.operations import UserStore, staleness, turns, vectors
 from agent_memory.records import Message
 from agent_memory.records.agents import sees
+from agent_memory.records.recipes import Recipe
 from agent_memory.records.reports import Progress
 from agent_memory.runtime import clock
 from agent_memory.storage import EPISODES, LEARN, SHORTLY, VECTORS, Record
@@ -21,6 +22,7 @@ def add(
     lane: str | None,
     reply_to: str | None = None,
     progress: Progress | None = None,
+    recipe: Recipe | None = None,
 ) -> list[Message]:
     """Store all of the new messages or none, then embed them.
 
@@ -28,14 +30,16 @@ def add(
     """
     # The claim keeps other readers from embedding the same backlog.
     with user.claim(VECTORS, wait=1) if len(messages) > vectors.FEW else nullcontext():
-        new = store(user, messages, lane, reply_to)
+        new = store(user, messages, lane, reply_to, recipe)
         with vectors.already_stored("The text was"):
             for batch in vectors.reported(new, progress):
                 vectors.embed(user, batch)
     return new
 
 
-def store(user: UserStore, messages: Sequence[Message], lane: str | None, reply_to: str | None) -> list[Message]:
+def store(
+    user: UserStore, messages: Sequence[Message], lane: str | None, reply_to: str | None, recipe: Recipe | None = None
+) -> list[Message]:
     def append_if_wanted(record: Record) -> list[Message]:
         if reply_to is not None and not record.messages.seqs([reply_to]):
             return []
@@ -45,7 +49,7 @@ def store(user: UserStore, messages: Sequence[Message], lane: str | None, reply_
             # A client that sends the history again must not bring in what is discarded now.
             ids = [message.id for message in messages if message.role != "user"]
             record.bury(set(ids) - record.messages.seqs(ids).keys())
-        return append(record, messages, lane, reply_to, since)
+        return append(record, messages, lane, reply_to, since, recipe)
 
     return user.run(append_if_wanted, create=bool(messages) and reply_to is None)
 
@@ -56,12 +60,13 @@ def append(
     lane: str | None,
     reply_to: str | None = None,
     since: staleness.Start | None = None,
+    recipe: Recipe | None = None,
 ) -> list[Message]:
     """Write the messages that are neither stored nor forgotten, and return them. Their vectors are still to make.
 
     Replies to a withdrawn message, `reply_to` or else one that still waits for its answer, are stored withdrawn.
     Give `since` for what a model wrote: if a removal has overtaken it, all but the user's own words are discarded, or
-    stored withdrawn.
+    stored withdrawn. `recipe` is that of the context given to the replies after the user's last message.
     """
     cause = staleness.overtaken(record, since) if since else None
     if cause == "forgetting":
@@ -86,7 +91,9 @@ def append(
         if cause == "withdrawal":
             now = clock.now()
             new = [m if m.role == "user" else replace(m, withdrawn_at=m.withdrawn_at or now) for m in new]
-        record.messages.append(new, lane=lane)
+        last_turn = {reply.id for reply in turns.last_replies(messages)}
+        recipes = {m.id: recipe if m.id in last_turn else None for m in new if m.role == "assistant"}
+        record.messages.append(new, lane=lane, recipes=recipes)
         vectors.expect(record)
         if lane:
             record.schedule(LEARN, clock.now())

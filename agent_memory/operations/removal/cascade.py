@@ -10,7 +10,7 @@ from datetime import timedelta
 from agent_memory.errors import StorageError, UnfinishedRemovalError
 from agent_memory.language.text import fold
 from agent_memory.operations.notes import lineage
-from agent_memory.records import Episode, Fact, Procedure, timeline
+from agent_memory.records import Episode, Fact, Gone, Procedure, timeline
 from agent_memory.records.agents import ending_id, sees
 from agent_memory.records.reports import Removal
 from agent_memory.runtime import clock
@@ -59,7 +59,13 @@ class Plan:
 
 
 def plan(
-    record: Record, among: Iterable[Stored], messages: Sequence[str], notes: Ids[str], *, keep_orphans: bool = False
+    record: Record,
+    among: Iterable[Stored],
+    messages: Sequence[str],
+    notes: Ids[str],
+    *,
+    keep_orphans: bool = False,
+    cause: Gone = "forgotten",
 ) -> Plan:
     """Work out what goes, `among` all notes, with these messages and notes, and what must be rewritten without them."""
     gone = set(messages)
@@ -75,7 +81,9 @@ def plan(
     for fact in timeline.in_order(note for note in result.notes if isinstance(note, Fact)):
         versions[fact.line].append(fact)
     for note in kept:
-        after = _without(record, note, gone)
+        cited, after = isinstance(note, Fact | Procedure) and note.sources, _without(record, note, gone)
+        if cited and isinstance(after, Fact | Procedure) and not after.sources:
+            after = replace(after, sources_gone=cause)
         if isinstance(after, Fact):
             after = _outliving(after, [each for each in versions[after.line] if each.agent == after.agent])
         if after is not note:
@@ -181,7 +189,7 @@ def purge(record: Record, collection: Collection, max_age: timedelta | None) -> 
     expired = list(record.notes.expired(now, cutoff))
     among = {note.id: note for note in record.notes.changed_since(-1, _RESTING_ON_MESSAGES, withdrawn_too=True)}
     among |= record.notes.get(expired, withdrawn_too=True)
-    removal = plan(record, among.values(), messages, set(expired), keep_orphans=True)
+    removal = plan(record, among.values(), messages, set(expired), keep_orphans=True, cause="expired")
     if not messages and record.notes.leave_no_copies(expired):
         carry_out(record, removal)
         return

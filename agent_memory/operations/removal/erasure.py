@@ -17,6 +17,22 @@ Choice: TypeAlias = Callable[[Sequence[Stored]], cascade.Plan]
 
 
 def forget(record: Record, user: UserStore, memory_id: str, *, dry_run: bool) -> Removal:
+    return _remove(record, user, of_memory(record, memory_id), dry_run=dry_run)
+
+
+def forget_session(record: Record, user: UserStore, session: str, *, dry_run: bool) -> Removal:
+    return _remove(record, user, of_session(record, session), dry_run=dry_run)
+
+
+def forget_knowledge(record: Record, user: UserStore, key: str, *, dry_run: bool) -> Removal:
+    return _remove(record, user, of_document(record, key), dry_run=dry_run)
+
+
+def _erase_agent(record: Record, user: UserStore, agent: str, *, dry_run: bool) -> Removal:
+    return _remove(record, user, of_agent(record, agent), dry_run=dry_run, bury=False)
+
+
+def of_memory(record: Record, memory_id: str) -> Choice:
     ids = [limits.label(memory_id, "The id")]
     note = record.notes.get(ids, withdrawn_too=True).get(memory_id)
     message = record.messages.get(ids, withdrawn_too=True).get(memory_id)
@@ -35,28 +51,28 @@ def forget(record: Record, user: UserStore, memory_id: str, *, dry_run: bool) ->
         messages = list(dict.fromkeys(m for each in said for m in record.messages.exchange(each)))
         return cascade.plan(record, notes, messages, {version.id for version in versions}, keep_orphans=True)
 
-    return _remove(record, user, choose, dry_run=dry_run)
+    return choose
 
 
-def forget_session(record: Record, user: UserStore, session: str, *, dry_run: bool) -> Removal:
+def of_session(record: Record, session: str) -> Choice:
     messages = record.messages.ids(session=limits.label(session, "The session"))
-    return _remove(record, user, lambda notes: cascade.plan(record, notes, messages, ()), dry_run=dry_run)
+    return lambda notes: cascade.plan(record, notes, messages, ())
 
 
-def forget_knowledge(record: Record, user: UserStore, key: str, *, dry_run: bool) -> Removal:
+def of_document(record: Record, key: str) -> Choice:
     ids = {section.id for section in knowledge.listed(record, None, key)}
     if not ids:
         raise NotFoundError("This memory has no knowledge with that key. Nothing was removed.")
-    return _remove(record, user, lambda notes: cascade.plan(record, notes, (), ids), dry_run=dry_run)
+    return lambda notes: cascade.plan(record, notes, (), ids)
 
 
-def _erase_agent(record: Record, user: UserStore, agent: str, *, dry_run: bool) -> Removal:
+def of_agent(record: Record, agent: str) -> Choice:
     def choose(notes: Sequence[Stored]) -> cascade.Plan:
         own = {note.id for note in notes if note.agent == agent}
         plan = cascade.plan(record, notes, record.messages.ids(agent=agent), own)
         return replace(plan, summaries=list({*plan.summaries, *(s for s in record.summaries(agent=agent) if s.text)}))
 
-    return _remove(record, user, choose, dry_run=dry_run, bury=False)
+    return choose
 
 
 def _with_earlier_versions(notes: Sequence[Stored], note: Stored) -> Sequence[Stored]:
@@ -73,11 +89,16 @@ def _with_earlier_versions(notes: Sequence[Stored], note: Stored) -> Sequence[St
     return [note]
 
 
-def _remove(record: Record, user: UserStore, choose: Choice, *, dry_run: bool, bury: bool = True) -> Removal:
-    """What rests on a memory goes whichever agent has it, but only what is in view is reported."""
+def planned(record: Record, choose: Choice) -> tuple[cascade.Plan, list[Fact]]:
+    """Return what is to go of every agent's memories, and the facts that withdrawal has split."""
     with record.viewed(None):
         notes, split = withdrawn_notes.rejoined(record)
-        plan = choose(notes)
+        return choose(notes), split
+
+
+def _remove(record: Record, user: UserStore, choose: Choice, *, dry_run: bool, bury: bool = True) -> Removal:
+    """What rests on a memory goes whichever agent has it, but only what is in view is reported."""
+    plan, split = planned(record, choose)
     report = plan.seen(record).report(dry_run=dry_run)
     if not dry_run:
         with record.viewed(None):
@@ -114,7 +135,7 @@ def erase(user: UserStore, *, dry_run: bool) -> Removal:
         return user.update(_erase_agent, user, user.agent, dry_run=dry_run)
     store = user.store
     if dry_run:
-        return store.database.run(user.key, _everything).report(dry_run=True)
+        return store.database.run(user.key, everything).report(dry_run=True)
 
     def drop_derived(record: Record | None) -> None:
         if record is None:
@@ -124,9 +145,9 @@ def erase(user: UserStore, *, dry_run: bool) -> Removal:
         store.vector_stores.let_go()
         store.indexes.discard(user.key)
 
-    return (store.database.erase(user.key, _everything, drop_derived) or cascade.Plan([])).report(dry_run=False)
+    return (store.database.erase(user.key, everything, drop_derived) or cascade.Plan([])).report(dry_run=False)
 
 
-def _everything(record: Record) -> cascade.Plan:
+def everything(record: Record) -> cascade.Plan:
     summaries = [summary for summary in record.summaries() if summary.text]
     return cascade.Plan(record.messages.ids(), withdrawn_notes.rejoined(record)[0], summaries=summaries)

@@ -10,6 +10,7 @@ from agent_memory.operations import UserStore, staleness, turns
 from agent_memory.operations.fingerprints import place_of, start_for, words_of
 from agent_memory.operations.messages import adding
 from agent_memory.records import Message
+from agent_memory.records.recipes import Recipe
 from agent_memory.runtime import clock
 from agent_memory.server.openai import branches, matching
 from agent_memory.server.openai.history import Said, latest_request
@@ -156,7 +157,12 @@ def _shown(conversation: Conversation, stored: Sequence[Message]) -> list[Messag
 
 
 def finish(
-    record: Record, conversation: Conversation, turn: OpenTurn, choices: Sequence[Said], lane: str
+    record: Record,
+    conversation: Conversation,
+    turn: OpenTurn,
+    choices: Sequence[Said],
+    lane: str,
+    recipe: Recipe | None,
 ) -> Message | None:
     """Store the model's first choice, and return its question."""
     if not (turn.question and record.messages.seqs([turn.question.id])):
@@ -168,7 +174,7 @@ def finish(
         return None
     reply = choices[0].to_store(turn.session, record.agent, conversation.metadata, generated=True)
     Queue(record).move([message.id for message in turn.shown], UNCLAIMED, lane)
-    adding.append(record, [reply], lane, turn.question.id, turn.start)
+    adding.append(record, [reply], lane, turn.question.id, turn.start, recipe)
     record.bury(_offered(turn.last_id, other) for other in choices[1:])
     return turn.question
 

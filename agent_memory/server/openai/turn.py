@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from agent_memory.errors import AgentMemoryError
 from agent_memory.operations import fingerprints, metering, searching, staleness
 from agent_memory.records import limits
+from agent_memory.records.recipes import Recipe
 from agent_memory.search.filters import Filter
 from agent_memory.search.question import Question
 from agent_memory.server.openai import history, prompt, recording
@@ -25,6 +26,7 @@ class Recalled:
     """What a question's first call was shown, when that was, and the `basis` on which it can be shown again."""
 
     memories: str
+    recipe: Recipe | None
     start: staleness.Start
     basis: object
 
@@ -102,9 +104,8 @@ class Turn:
             session=self._open.session,
             logged=self.stores,
         )
-        return Recalled(
-            searching.context(store, question, settings.context_tokens, settings.k).text, self._open.start, basis
-        )
+        context = searching.context(store, question, settings.context_tokens, settings.k)
+        return Recalled(context.text, context.recipe, self._open.start, basis)
 
     def finish(self, completion: Completion) -> None:
         """Store the reply, if it is whole."""
@@ -117,7 +118,9 @@ class Turn:
             if said.text.strip() or fields.get("tool_calls") or fields.get("function_call"):
                 choices.append(history.cut_short(said) if reason in ("length", "content_filter") else said)
         lane = self._learners.claim(self._model) if choices else recording.UNCLAIMED
-        answered = self._user._store.update(recording.finish, self._conversation, self._open, choices, lane)
+        answered = self._user._store.update(
+            recording.finish, self._conversation, self._open, choices, lane, self._recalled.recipe
+        )
         if choices:
             calls_tools = any(said.fields.get("tool_calls") or said.fields.get("function_call") for said in choices)
             recalled = replace(self._recalled, start=self._open.start)

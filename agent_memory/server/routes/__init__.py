@@ -2,6 +2,7 @@
 
 from agent_memory.server.routes import (
     chat,
+    conversations,
     documents,
     events,
     facts,
@@ -9,11 +10,27 @@ from agent_memory.server.routes import (
     library,
     memories,
     messages,
+    overview,
     recall,
     tokens,
     transfer,
     users,
 )
 
-_SUBJECTS = (recall, messages, facts, library, documents, graph, memories, chat, events, transfer, users, tokens)
+_SUBJECTS = (
+    recall,
+    messages,
+    conversations,
+    facts,
+    library,
+    documents,
+    graph,
+    memories,
+    chat,
+    events,
+    transfer,
+    users,
+    overview,
+    tokens,
+)
 ROUTERS = [subject.router for subject in _SUBJECTS]

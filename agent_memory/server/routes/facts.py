@@ -1,13 +1,15 @@
 """Facts, their history, and learning them."""
 
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import Query
 from pydantic import AwareDatetime
 
-from agent_memory import Fact
+from agent_memory import Fact, FactEntry
 from agent_memory.learning.report import LearnReport
 from agent_memory.records.limits import Label
+from agent_memory.records.views import FactState
 from agent_memory.server import bodies
 from agent_memory.server.caller import ReadableUser, RequestedUser
 from agent_memory.server.paging import Page, Paging
@@ -33,6 +35,25 @@ def list_facts(
     wanted = contains.casefold()
     found = [fact for fact in user.facts(as_of=as_of) if wanted in f"{fact.text}\n{fact.topic or ''}".casefold()]
     return page.of(sorted(found, key=lambda fact: (fact.pinned, fact.at), reverse=True))
+
+
+@router.get("/facts/all")
+def list_all_facts(
+    user: RequestedUser,
+    page: Paging,
+    state: FactState | None = None,
+    id: Annotated[Label | None, Query(description="Only the versions of this fact.")] = None,
+    contains: Annotated[str, Query(description="Words in the text, the topic or the quote, in any case.")] = "",
+) -> Page[FactEntry]:
+    """List current, planned, ended and withdrawn facts: the pinned ones that hold, then the latest changed first."""
+    wanted, entries = contains.strip().casefold(), user.all_facts(state, versions_of=id)
+    found = [e for e in entries if wanted in f"{e.text}\n{e.fact.topic or ''}\n{e.fact.quote or ''}".casefold()]
+    return page.of(found[::-1] if id else sorted(found, key=_prominence, reverse=True))
+
+
+def _prominence(entry: FactEntry) -> tuple[bool, datetime]:
+    fact, ended = entry.fact, entry.fact.until if entry.state == "ended" else None
+    return fact.pinned and entry.state in ("current", "planned"), fact.withdrawn_at or ended or fact.at
 
 
 @router.get("/facts/history")

@@ -1,6 +1,7 @@
 """The entity graph."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -8,6 +9,7 @@ from fastapi import Query
 from pydantic import AwareDatetime
 
 from agent_memory import Entity, Relation
+from agent_memory.index.graph import key_of
 from agent_memory.records.limits import Label
 from agent_memory.server.caller import ReadableUser
 from agent_memory.server.paging import Limit, Page, Paging
@@ -16,22 +18,35 @@ from agent_memory.server.routing import router_for
 router = router_for("graph")
 
 EntityFilter = Annotated[Label | None, Query(description="Only this entity's neighbours. A name or an alias.")]
+Contains = Annotated[str, Query(description="A part of a name or an alias, in any case.")]
 _RELATIONS_PER_ENTITY = 5
 
 
 @dataclass(frozen=True, slots=True)
 class Graph:
-    """A part of the graph that is small enough to draw. `total` counts the entities that it was chosen from."""
+    """A part of the graph that is small enough to draw. `total` counts the entities that it was chosen from.
+
+    `focus` is the name of the entity that was asked for, if there is one.
+    """
 
     entities: list[Entity]
     relations: list[Relation]
     total: int
+    focus: str | None
+
+
+def _named(entities: Iterable[Entity], text: str) -> list[Entity]:
+    """Return the entities that have the text in a name or an alias, with those that it names in full first."""
+    wanted = key_of(text)
+    spellings = {entity: [key_of(name) for name in (entity.name, *entity.aliases)] for entity in entities}
+    found = [entity for entity, names in spellings.items() if any(wanted in name for name in names)]
+    return sorted(found, key=lambda entity: (spellings[entity][0] != wanted, wanted not in spellings[entity]))
 
 
 @router.get("/entities")
-def list_entities(user: ReadableUser, page: Paging) -> Page[Entity]:
+def list_entities(user: ReadableUser, page: Paging, contains: Contains = "") -> Page[Entity]:
     """List the people, places and things that current facts name."""
-    return page.of(user.entities())
+    return page.of(_named(user.entities(), contains))
 
 
 @router.get("/relations")
@@ -44,11 +59,16 @@ def list_relations(
 
 @router.get("/graph")
 def get_graph(user: ReadableUser, entity: EntityFilter = None, limit: Limit = 40) -> Graph:
-    """Return the `limit` best connected entities, and the newest relations between them."""
-    relations = user.relations(entity)
+    """Return the `limit` best connected entities, and the newest relations between them.
+
+    A part of a name is enough for `entity`.
+    """
+    known = user.entities()
+    focus = next((found.name for found in _named(known, entity)), None) if entity else None
+    relations = user.relations(focus or entity)
     degree = Counter(name for relation in relations for name in (relation.subject, relation.object))
-    candidates = [found for found in user.entities() if entity is None or found.name in degree]
+    candidates = [found for found in known if entity is None or found.name in degree or found.name == focus]
     chosen = sorted(candidates, key=lambda found: -degree[found.name])[:limit]
     names = {found.name for found in chosen}
     between = [relation for relation in relations if {relation.subject, relation.object} <= names]
-    return Graph(chosen, between[-_RELATIONS_PER_ENTITY * limit :], len(candidates))
+    return Graph(chosen, between[-_RELATIONS_PER_ENTITY * limit :], len(candidates), focus)

@@ -16,6 +16,12 @@ def add_knowledge(user: RequestedUser, body: bodies.NewKnowledge) -> Knowledge:
     return user.add_knowledge(body.text, topic=body.topic, source=body.source, key=body.key, metadata=body.metadata)
 
 
+@router.post("/knowledge/edit")
+def edit_knowledge(user: RequestedUser, body: bodies.KnowledgeEdit) -> Knowledge:
+    """Change a reference text, which keeps its place in its document. With new words it gets a new id."""
+    return user.edit_knowledge(**body.model_dump(exclude_unset=True))
+
+
 @router.get("/knowledge")
 def list_knowledge(
     user: ReadableUser, page: Paging, topic: Label | None = None, key: Line | None = None
@@ -48,3 +54,15 @@ def list_procedures(user: ReadableUser, page: Paging) -> Page[Procedure]:
 def get_procedure(user: ReadableUser, name: Label, version: int | None = None) -> Procedure:
     """Return one version of a procedure; by default, the latest."""
     return user.procedure(name, version)
+
+
+@router.get("/procedure/versions")
+def list_procedure_versions(user: ReadableUser, page: Paging, name: Label) -> Page[Procedure]:
+    """List the versions of a procedure, newest first."""
+    return page.of(user.procedure_versions(name)[::-1])
+
+
+@router.post("/procedures/edit")
+def edit_procedure(user: RequestedUser, body: bodies.ProcedureEdit) -> Procedure:
+    """Store changes as a procedure's next version. If `id` is no longer its latest version, that is a conflict."""
+    return user.edit_procedure(**body.model_dump(exclude_unset=True))

@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from agent_memory import Fact, Message, NotFoundError, Procedure, Removal, User
+from agent_memory import Fact, Message, NotFoundError, Procedure, Removal, RemovalPreview, User
+from agent_memory.operations.reading import origin_of, state_of
 from agent_memory.records import Kind, Note
-from agent_memory.records.limits import Label
+from agent_memory.records.limits import Label, Line
+from agent_memory.records.views import FactState, Origin
+from agent_memory.runtime import clock
 from agent_memory.server import bodies
 from agent_memory.server.caller import ReadableUser, RequestedUser, only
 from agent_memory.server.paging import Page, Paging
@@ -19,11 +22,16 @@ _MOST_SOURCES = 50
 
 @dataclass(frozen=True, slots=True)
 class MemoryWithSources:
-    """A memory, with the last 50 of the messages that it cites."""
+    """A memory, with the last 50 of the messages that it cites.
+
+    A fact has a `state`, and a fact or a procedure an `origin`.
+    """
 
     kind: Kind
     memory: Message | Note
     sources: list[Message]
+    state: FactState | None
+    origin: Origin | None
 
 
 def existing(user: User, ids: Iterable[str]) -> Iterator[Message | Note]:
@@ -37,8 +45,23 @@ def existing(user: User, ids: Iterable[str]) -> Iterator[Message | Note]:
 def get_memory(user: ReadableUser, id: Label) -> MemoryWithSources:
     """Return a memory and its source messages."""
     memory = user.get(id)
-    sources = existing(user, getattr(memory, "sources", ())[-_MOST_SOURCES:])
-    return MemoryWithSources(memory.kind, memory, [source for source in sources if isinstance(source, Message)])
+    cited = existing(user, getattr(memory, "sources", ())[-_MOST_SOURCES:])
+    sources = {source.id: source for source in cited if isinstance(source, Message)}
+    return MemoryWithSources(
+        kind=memory.kind,
+        memory=memory,
+        sources=list(sources.values()),
+        state=state_of(memory, clock.now()) if isinstance(memory, Fact) else None,
+        origin=origin_of(memory, sources) if isinstance(memory, Fact | Procedure) else None,
+    )
+
+
+@router.get("/forget/preview")
+def preview_forget(
+    user: RequestedUser, id: Label | None = None, session: Label | None = None, key: Line | None = None
+) -> RemovalPreview:
+    """Return in full what forgetting a memory, a session or a document would remove; with none named, erasing."""
+    return user.preview_forget(id, session=session, key=key)
 
 
 @router.delete("/memory", dependencies=[only("id", "dry_run")])

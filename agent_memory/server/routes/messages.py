@@ -7,6 +7,7 @@ from fastapi import Query
 from pydantic import AwareDatetime
 
 from agent_memory import Episode, Message, Removal, Session, ShortTerm
+from agent_memory.operations import conversations
 from agent_memory.records.limits import Label
 from agent_memory.server import bodies
 from agent_memory.server.caller import RequestedUser, only
@@ -36,11 +37,12 @@ def list_messages(
     user: RequestedUser,
     session: Label | None = None,
     limit: Limit = DEFAULT_LIMIT,
-    before: Annotated[Label | None, Query(description="The id of a message.")] = None,
+    before: Annotated[Label | None, Query(description="The `next` of an earlier page, or the id of a message.")] = None,
 ) -> MessagePage:
-    """List messages, newest first. New messages do not shift the later pages."""
-    found = user.messages(session, limit=limit + 1, before=before)[::-1]
-    return MessagePage(found[:limit], found[limit - 1].id if len(found) > limit else None)
+    """List messages, newest first. Neither new messages nor forgotten ones shift the later pages."""
+    cursor = before and user._store.read(conversations.as_cursor, before)
+    page = user.transcript(session, before=cursor, limit=limit)
+    return MessagePage(list(reversed(page.messages)), page.older)
 
 
 @router.get("/sessions")

@@ -13,7 +13,7 @@ from agent_memory.server.routing import router_for
 
 router = router_for("users")
 
-Contains = Annotated[str, Query(description="In any case.")]
+Contains = Annotated[str, Query(description="In any case. Spaces around it are ignored.")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,18 +40,21 @@ async def get_caller(memory: ServedMemory, access: TokenAccess) -> CallerInfo:
 @router.get("/users")
 def list_users(memory: ServedMemory, access: TokenAccess, page: Paging, contains: Contains = "") -> Page[str]:
     """List the ids of the users who have anything stored. A user's token lists only that user."""
-    return page.of(_containing(memory.users() if access.user is None else [access.user], contains))
+    return page.of(containing(memory.users() if access.user is None else [access.user], contains))
 
 
 @router.get("/shared")
 def list_shared_memories(memory: ServedMemory, access: TokenAccess, page: Paging, contains: Contains = "") -> Page[str]:
     """List the names of the shared memories that have anything stored. A user's token lists those it was given."""
-    return page.of(_containing(memory.shared_names() if access.is_main else sorted(access.shared), contains))
+    return page.of(containing(memory.shared_names() if access.is_main else sorted(access.shared), contains))
 
 
-def _containing(names: list[str], text: str) -> list[str]:
-    wanted = text.casefold()
-    return [name for name in names if wanted in name.casefold()] if wanted else names
+def containing(names: list[str], text: str) -> list[str]:
+    """A name that is the whole text comes first, so that it is on the first page."""
+    if not (wanted := text.strip().casefold()):
+        return names
+    found = [name for name in names if wanted in name.casefold()]
+    return sorted(found, key=lambda name: (name != text, name != text.strip(), name.casefold() != wanted))
 
 
 @router.get("/agents")
