@@ -72,7 +72,7 @@ def build(batch: Sequence[ToIndex[Message | Note]]) -> Segment:
         if isinstance(record, Message):
             group, speaker = record.session, hashed(f"{kind} {record.name!r}")
         else:
-            group, speaker = topic_of(record), hashed(record.session) if isinstance(record, Episode) else 0
+            group, speaker = topic_of(record), _whole_of(record)
         memories.append(
             (
                 *(seq, revision, hashed(record.id), record.at.timestamp(), hashed(group), speaker),
@@ -101,6 +101,12 @@ def text_of(record: Message | Note) -> str:
 
 def topic_of(note: Note) -> str:
     return "" if isinstance(note, Episode) else (note.topic or "").casefold()
+
+
+def _whole_of(note: Note) -> int:
+    """Return a hash of an episode's session, or of the key of a text's document."""
+    name = note.session if isinstance(note, Episode) else note.key if isinstance(note, Knowledge) else None
+    return hashed(name) if name else 0
 
 
 def passes_at(record: Message | Note) -> float:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 
-from agent_memory.index.segment import Array, Ints, Segment, hashes
+from agent_memory.index.segment import Array, Ints, Segment, hashed, hashes
 from agent_memory.index.table import Table
 from agent_memory.records import Fact, Procedure, agents, timeline
 
@@ -27,6 +28,9 @@ class NoteTable(Table):
             last = {(p.agent, p.name.casefold()): p for p in timeline.in_sequence(_procedures(versioned))}
             self._collected |= self._unversioned_and([*timeline.current(own, now), *last.values()])
             self._collected &= self.memories["seq"] > 0
+        self.live[self._overridden_knowledge()] = False
+        self.revised = {fact.superseded_by for fact in facts} | {each.id for each in procedures if each.version > 1}
+        """The facts and procedures that replaced an earlier version."""
         self.pinned = self.find(fact.id for fact in self.facts.values() if fact.pinned)
         self.outdated = timeline.outdated_sources(facts, now)
         """For a message's id, when a fact that came from it ended."""
@@ -38,6 +42,22 @@ class NoteTable(Table):
         chosen = ~self.of_kinds(("fact", "procedure"))
         chosen[self.find(note.id for note in notes)] = True
         return chosen
+
+    def _overridden_knowledge(self) -> Ints:
+        """Return the sections of each document, common or an agent's, that a later one of the other side replaces."""
+        keyed = np.flatnonzero(self.of_kinds(["knowledge"]) & (self.memories["speaker"] != 0))
+        keys, whose = self.memories["speaker"][keyed], self.memories["agent"][keyed]
+        common = whose == np.uint64(hashed(agents.COMMON))
+        contested = np.flatnonzero(
+            np.isin(keys, np.intersect1d(keys[~common], keys[common])) if not common.all() else ()
+        )
+        documents = list(
+            zip(keys[contested].tolist(), whose[contested].tolist(), common[contested].tolist(), strict=True)
+        )
+        latest, of_side = dict[tuple[int, int, bool], float](), dict[tuple[int, bool], float]()
+        for (key, agent, side), at in sorted(zip(documents, self.at[keyed[contested]], strict=True), key=itemgetter(1)):
+            latest[key, agent, side] = of_side[key, side] = at
+        return keyed[contested[[latest[key, agent, side] < of_side[key, not side] for key, agent, side in documents]]]
 
     def citing(self, message_ids: Array) -> Ints:
         """Return the facts and procedures that came from any of some messages, whose ids are given as hashes."""

@@ -25,7 +25,7 @@ MEMORY = np.dtype(
         ("id", "<u8"),
         ("at", "<f8"),
         ("group", "<u8"),  # A message's session, or a note's topic.
-        ("speaker", "<u8"),  # Or an episode's session.
+        ("speaker", "<u8"),  # Or an episode's session, or knowledge's key.
         ("agent", "<u8"),
         ("current_until", "<f8"),  # Until when a passing state, or an event that lies ahead, bears on a request.
         ("rows", "<i4"),
@@ -44,7 +44,7 @@ SECRET = np.dtype([("row", "<i4"), ("start", "<i4"), ("end", "<i4")])
 ATTRIBUTE = np.dtype([("row", "<i4"), ("field", "<u8"), ("value", "<u8"), ("order", "S40")])
 KINDS = ("user", "assistant", "tool", "system", "fact", "knowledge", "procedure", "episode")
 
-LAYOUT = 3
+LAYOUT = 4
 """Raise it when a segment would be built otherwise from the same rows. Saved ones are then built again."""
 _SECRETS_MODEL = files("agent_memory.language").joinpath("weights", "secrets.npz")
 _VERSION = zlib.crc32(f"{LAYOUT} {Stemmer.version()}".encode() + _SECRETS_MODEL.read_bytes())

@@ -27,7 +27,8 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "shared": lambda value: limits.shared_names(
         value if isinstance(value, list | tuple | set | frozenset) else [value]
     ),
-    "store": lambda value: limits.flag(value, "store"),
+    # A form or a query string says no in other ways, and storing that turn would be the worse mistake.
+    "store": lambda value: str(value).lower() not in ("0", "false", "no") and limits.flag(value, "store"),
     "metadata": limits.metadata,
     "where": lambda value: Filter.of(where=value).where,
 }

@@ -16,7 +16,7 @@ from langchain_core.messages import ToolCall as LangChainCall
 from agent_memory.errors import InvalidInputError
 from agent_memory.language.reasoning import answer_of
 from agent_memory.operations import staleness, turns
-from agent_memory.operations.messages.conversion import ROLES, text_of
+from agent_memory.operations.messages.conversion import ROLES, metadata_of, text_of
 from agent_memory.providers.endings import stopped
 from agent_memory.records import Message, Role, ToolCall, limits
 from agent_memory.runtime import clock
@@ -74,8 +74,10 @@ def words(message: BaseMessage) -> str:
 
 def question(message: BaseMessage, session: str, agent: str | None = None) -> Message:
     """Return a user's message under an id of ours: clients reuse theirs between threads, and for edited text."""
-    text = words(message)
-    return Message(question_id(session, message.id, text, agent), "user", text, clock.now(), session, message.name)
+    text, about = words(message), metadata_of(message)
+    return Message(
+        question_id(session, message.id, text, agent), "user", text, clock.now(), session, message.name, metadata=about
+    )
 
 
 def question_id(session: str, given: str | None, text: str, agent: str | None) -> str:

@@ -27,7 +27,9 @@ def store(record: Record, verdict: Verdict, *, common_facts: bool) -> Tally:
     for change in verdict.changes:
         replaced = [old for old in map(now, change.replaces) if old]
         agent = None if common_facts and (change.fact.standing or not change.stated) else record.agent
-        new = replace(change.fact, agent=agent, metadata=lineage.inherited(record, change.fact))
+        # What an agent noted of its messages stays with it, even if the fact does not.
+        about = lineage.inherited(record, change.fact) if agent == record.agent else {}
+        new = replace(change.fact, agent=agent, metadata=about)
         for old in replaced:
             _keep_remainder(record, old, verdict.changes, change, old.agent or agent, stored)
         if same := now(old_news.get(change.fact.id)):

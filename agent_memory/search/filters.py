@@ -85,7 +85,7 @@ class Filter:
         if self.topic is not None:
             allowed &= table.memories["group"] == hashed(self.topic.casefold())
         if self.session is not None and len(table):
-            within = self._in_session(table.memories["speaker"])
+            within = self._in_session(table.memories["speaker"]) & table.of_kinds(["episode"])
             within[table.citing(messages.memories["id"][self._in_session(messages.memories["group"])])] = True
             allowed &= within
         return self._narrowed(table, allowed)

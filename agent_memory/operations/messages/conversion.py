@@ -95,14 +95,7 @@ def _fields(item: object) -> Mapping[str, Any]:
             return {name: getattr(item, name) for name in item.__slots__} | {"tool_calls": calls}
         case BaseMessage():
             named = {name: getattr(item, name, None) for name in ("id", "name", "tool_calls", "tool_call_id")}
-            others = {**item.additional_kwargs, **(item.model_extra or {})}
-            return {
-                **_unknown(others),
-                "metadata": others.get("metadata"),
-                "role": getattr(item, "role", item.type),
-                "content": item.content,
-                **named,
-            }
+            return {"role": getattr(item, "role", item.type), "content": item.content, **named} | _extras(item)
         case BaseModel():
             return dict(_plain(item))
         case Mapping():
@@ -127,7 +120,7 @@ def _message(fields: Mapping[str, Any], session: str, metadata: dict[str, Any], 
     own = _label(fields.get("agent"), "The agent")
     if agent and own not in (None, agent):
         raise InvalidInputError("It names another agent than this handle's. Nothing was changed.")
-    about = metadata | limits.as_metadata(_unknown(fields)) | limits.metadata(fields.get("metadata"))
+    about = metadata | _metadata(fields)
     return Message(
         id=_label(fields.get("id"), "The id") or "",
         role=ROLES[role.lower()],
@@ -141,6 +134,21 @@ def _message(fields: Mapping[str, Any], session: str, metadata: dict[str, Any], 
         metadata=limits.metadata(about or None),
         agent=agent or own,
     )
+
+
+def metadata_of(message: BaseMessage) -> dict[str, Any]:
+    return _metadata(_extras(message))
+
+
+def _extras(message: BaseMessage) -> dict[str, Any]:
+    """Return the fields that LangChain has no place for. Those that it adds itself begin with `lc_`."""
+    given = {**message.additional_kwargs, **(message.model_extra or {})}
+    others = {name: value for name, value in _unknown(given).items() if not name.startswith("lc_")}
+    return others | {"metadata": given.get("metadata")}
+
+
+def _metadata(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return limits.as_metadata(_unknown(fields)) | limits.metadata(fields.get("metadata"))
 
 
 def _unknown(fields: Mapping[Any, Any]) -> dict[str, Any]:

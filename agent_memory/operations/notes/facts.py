@@ -82,7 +82,9 @@ def state(record: Record, fact: Fact, *, keep_pin: bool = False) -> Fact:
 
 
 def _ends_pinned(record: Record, fact: Fact) -> bool:
-    line = [old for old in timeline_of(record, fact.line) if old.agent in (None, fact.agent)]
+    line = agents.on_one_timeline(
+        old for old in record.notes.in_slot(Fact, fact.line) if old.agent in (None, fact.agent)
+    )
     return any(old.pinned and old.superseded_by == fact.id and old.until == fact.at for old in line)
 
 

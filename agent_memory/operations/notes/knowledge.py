@@ -142,7 +142,7 @@ def _put_all(
     for new in documents:
         if key := new[0].key:
             earlier = sections(record, key, new[0].agent)
-            kept = _revise(earlier, new)
+            kept = _revise(earlier, new, revised=bool(earlier or record.buried([document_slot(key)])))
             gone = list({old.id for old in earlier} - {each.id for each in kept})
             replaced += record.notes.encoded(gone)
             record.notes.delete(gone)
@@ -156,7 +156,7 @@ def _put_all(
     return stored, Earlier(replaced)
 
 
-def _revise(earlier: Sequence[Knowledge], new: Sequence[Knowledge]) -> list[Knowledge]:
+def _revise(earlier: Sequence[Knowledge], new: Sequence[Knowledge], *, revised: bool) -> list[Knowledge]:
     """A section with the same words keeps its id, date and vectors, though it may have moved to another page."""
     unchanged = defaultdict[tuple[object, ...], list[Knowledge]](list)
     for old in reversed(earlier):
@@ -166,7 +166,7 @@ def _revise(earlier: Sequence[Knowledge], new: Sequence[Knowledge]) -> list[Know
         if same := unchanged[section.text, section.heading, section.topic]:
             kept.append(replace(same.pop(), part=part, source=section.source, metadata=section.metadata))
         else:
-            kept.append(replace(section, part=part, revised=bool(earlier)))
+            kept.append(replace(section, part=part, revised=revised))
     return kept
 
 

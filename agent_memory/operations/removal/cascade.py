@@ -85,7 +85,7 @@ def plan(
         if cited and isinstance(after, Fact | Procedure) and not after.sources:
             after = replace(after, sources_gone=cause)
         if isinstance(after, Fact):
-            after = _outliving(after, [each for each in versions[after.line] if each.agent == after.agent])
+            after = _outliving(after, [each for each in versions[after.line] if each.agent in (None, after.agent)])
         if after is not note:
             result.rewritten.append(after)
     result.summaries = [summary for summary in summaries_covering(record, messages) if summary.text]

@@ -9,8 +9,10 @@ from agent_memory.operations import UserStore, fingerprints
 from agent_memory.operations.notes import knowledge
 from agent_memory.operations.removal import cascade, relearning, withdrawn_notes
 from agent_memory.records import Fact, Procedure, limits, timeline
+from agent_memory.records.agents import sees
 from agent_memory.records.reports import Removal
 from agent_memory.storage import Record, Stored, collection
+from agent_memory.storage.notes import document_slot
 
 Choice: TypeAlias = Callable[[Sequence[Stored]], cascade.Plan]
 """Says what is to go, given every note."""
@@ -25,7 +27,10 @@ def forget_session(record: Record, user: UserStore, session: str, *, dry_run: bo
 
 
 def forget_knowledge(record: Record, user: UserStore, key: str, *, dry_run: bool) -> Removal:
-    return _remove(record, user, of_document(record, key), dry_run=dry_run)
+    choose = of_document(record, key)
+    if not dry_run:
+        record.bury([document_slot(key)])  # So that its next text is known for a revision.
+    return _remove(record, user, choose, dry_run=dry_run)
 
 
 def _erase_agent(record: Record, user: UserStore, agent: str, *, dry_run: bool) -> Removal:
@@ -33,7 +38,7 @@ def _erase_agent(record: Record, user: UserStore, agent: str, *, dry_run: bool) 
 
 
 def of_memory(record: Record, memory_id: str) -> Choice:
-    ids = [limits.label(memory_id, "The id")]
+    ids, view = [limits.label(memory_id, "The id")], record.view
     note = record.notes.get(ids, withdrawn_too=True).get(memory_id)
     message = record.messages.get(ids, withdrawn_too=True).get(memory_id)
     if not (note or message or record.buried(ids)):
@@ -48,7 +53,10 @@ def of_memory(record: Record, memory_id: str) -> Choice:
         versions = _with_earlier_versions(notes, whole)
         sources = [source for v in versions if isinstance(v, Fact | Procedure) for source in v.sources]
         said = record.messages.get(sources, withdrawn_too=True).values()
-        messages = list(dict.fromkeys(m for each in said for m in record.messages.exchange(each)))
+        # A common fact may have been learned by another agent, whose conversation is not this one's to remove.
+        messages = list(
+            dict.fromkeys(m for each in said if sees(view, each.agent) for m in record.messages.exchange(each))
+        )
         return cascade.plan(record, notes, messages, {version.id for version in versions}, keep_orphans=True)
 
     return choose
@@ -60,7 +68,8 @@ def of_session(record: Record, session: str) -> Choice:
 
 
 def of_document(record: Record, key: str) -> Choice:
-    ids = {section.id for section in knowledge.listed(record, None, key)}
+    seen = knowledge.listed(record, None, key)
+    ids = {each.id for each in seen if record.agent and each.agent} or {each.id for each in seen}
     if not ids:
         raise NotFoundError("This memory has no knowledge with that key. Nothing was removed.")
     return lambda notes: cascade.plan(record, notes, (), ids)
@@ -69,7 +78,7 @@ def of_document(record: Record, key: str) -> Choice:
 def of_agent(record: Record, agent: str) -> Choice:
     def choose(notes: Sequence[Stored]) -> cascade.Plan:
         own = {note.id for note in notes if note.agent == agent}
-        plan = cascade.plan(record, notes, record.messages.ids(agent=agent), own)
+        plan = cascade.plan(record, notes, record.messages.ids(agent=agent), own, keep_orphans=True)
         return replace(plan, summaries=list({*plan.summaries, *(s for s in record.summaries(agent=agent) if s.text)}))
 
     return choose
