@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from heapq import nlargest
 
 import numpy as np
 
+from agent_memory.index.notes import NoteTable
 from agent_memory.index.reader import IndexReader
 from agent_memory.index.segment import Array
 from agent_memory.search import essentials, shortlist
@@ -38,6 +40,8 @@ class Retrieved:
     parts: list[Shortlists]
     """For the whole query, and then for each request within a long one. Empty if the scope has nothing."""
     essentials: Essentials
+    notes: NoteTable
+    shared: str | None
 
 
 def retrieve(
@@ -56,15 +60,16 @@ def retrieve(
     for each in (query, *query.asks) if messages.any() or notes.any() else ():
         parsed = parse(each, question, now, reader)
         parts.append(_shortlists(reader, parsed, messages, notes, max(SHORTLIST, 2 * places)))
+    found = partial(Retrieved, parts, notes=reader.notes, shared=reader.shared)
     if budget is None:
-        return Retrieved(parts, Essentials())
+        return found(Essentials())
     pinned = essentials.pinned(reader, passing)
     if not parts or reader.shared:  # Nothing in a shared memory is a lasting need of the user's.
-        return Retrieved(parts, Essentials(pinned))
+        return found(Essentials(pinned))
     main, share = parts[min(1, len(parts) - 1)], max(essentials.share(part.parsed.request) for part in parts)
     main.notes.matches.match_vectors(reader.notes.owner[reader.notes.statements["row"]])
     tables = (main.messages.matches, messages), (main.notes.matches, notes)
-    return Retrieved(parts, Essentials(pinned, essentials.lasting(reader, tables, main.scale, share, budget)))
+    return found(Essentials(pinned, essentials.lasting(reader, tables, main.scale, share, budget)))
 
 
 def _shortlists(reader: IndexReader, parsed: ParsedQuery, messages: Array, notes: Array, count: int) -> Shortlists:

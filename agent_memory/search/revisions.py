@@ -1,46 +1,89 @@
-"""Telling which of the assistant's old replies rest on reference text that has since been replaced."""
+"""Telling which of the assistant's old replies rest on reference text that has since been replaced or removed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 
 from agent_memory.embeddings.compact import dots
 from agent_memory.index.messages import MessageTable
+from agent_memory.index.notes import NoteTable
 from agent_memory.index.reader import Candidate
+from agent_memory.index.segment import Array, hashed, hashes
 from agent_memory.index.table import NOBODY
 from agent_memory.records import Episode, Knowledge, Message
 from agent_memory.records.encoded import Vector
-from agent_memory.search.retrieve import Retrieved
+from agent_memory.search.retrieve import Retrieved, Shortlists
 from agent_memory.search.shortlist import Shortlist
 
-_SAME_SUBJECT = 2.5
-"""On the scale of `Scale`."""
+# On the scale of `Scale`.
+_SAME_SUBJECT, _ANSWERS = 2.5, 2.0
+
+
+class _Revision(NamedTuple):
+    at: datetime
+    vector: Vector
+    answers: bool
+    """Whether it is the clear answer to the query, so that a reply which that query finds is on its subject."""
 
 
 def mark_outdated_replies(scopes: Sequence[Retrieved]) -> None:
-    """Set `revised_at` on each reply or episode that is older than a revised text, and is about the same thing.
+    """Set `revised_at` on each reply that was written with such text, or else is older than one on its subject."""
+    tables = {scope.shared: scope.notes for scope in scopes}
+    revisions = [each for scope in scopes for part in scope.parts for each in _revisions(part, scope.notes)]
+    for part in (part for scope in scopes for part in scope.parts):
+        for shortlist in (part.messages, part.notes) if revisions else ():
+            _mark_by_subject(shortlist, part, revisions)
+        for reply in _written_with_what_is_gone(part.messages.candidates, tables):
+            later = (each.at for each in revisions if each.at > reply.record.at)
+            reply.revised_at = min(later, default=part.parsed.now)
 
-    Nothing records what a reply drew on, since an app may write it with any prompt.
-    """
-    parts = [part for scope in scopes for part in scope.parts]
-    revised = [each for part in parts for each in _revised(part.notes)]
-    if not revised:
+
+def _written_with_what_is_gone(
+    said: Sequence[Candidate], tables: Mapping[str | None, NoteTable]
+) -> Iterator[Candidate]:
+    replies = [each for each in said if each.fetched.references]
+    for shared, table in tables.items() if replies else ():
+        used = [(reply, text) for reply in replies for scope, text in reply.fetched.references if scope == shared]
+        found = table.find_hashed(hashes(text for _, text in used))
+        current = set(table.memories["id"][found[table.live[found]]].tolist())
+        yield from (reply for reply, text in used if hashed(text) not in current)
+
+
+def _revisions(part: Shortlists, table: NoteTable) -> Iterator[_Revision]:
+    notes = part.notes
+    if places := [place for place, each in enumerate(notes.candidates) if _is_revision(each, table)]:
+        meaning = part.scale(notes.matches.cosine[notes.numbers])
+        for place, vector in zip(places, table.vectors(notes.rows[places]), strict=True):
+            yield _Revision(notes.candidates[place].record.at, vector, meaning[place] >= max(_ANSWERS, meaning.max()))
+
+
+def _is_revision(note: Candidate, table: NoteTable) -> bool:
+    if isinstance(note.record, Knowledge):
+        return note.record.revised
+    return bool(note.shared) and note.record.id in table.revised
+
+
+def _mark_by_subject(shortlist: Shortlist, part: Shortlists, revisions: Sequence[_Revision]) -> None:
+    if not (places := [place for place, each in enumerate(shortlist.candidates) if _is_unexplained(each)]):
         return
-    times, texts = [at for at, _ in revised], np.array([vector for _, vector in revised])
-    for part in parts:
-        for shortlist in (part.messages, part.notes):
-            places = [place for place, each in enumerate(shortlist.candidates) if _is_the_assistants(each)]
-            if not places:
-                continue
-            alike = part.scale(_nearness(shortlist, places, texts)) >= _SAME_SUBJECT
-            for place, row in zip(places, alike, strict=True):
-                candidate = shortlist.candidates[place]
-                later = (times[text] for text in np.flatnonzero(row) if times[text] > candidate.record.at)
-                candidate.revised_at = min(later, default=None)
+    alike = part.scale(_nearness(shortlist, places, np.array([each.vector for each in revisions]))) >= _SAME_SUBJECT
+    for place, row in zip(places, alike | [each.answers for each in revisions], strict=True):
+        candidate = shortlist.candidates[place]
+        times = (revisions[each].at for each in np.flatnonzero(row).tolist())
+        candidate.revised_at = min((at for at in times if at > candidate.record.at), default=None)
 
 
-def _nearness(shortlist: Shortlist, places: list[int], texts: Vector) -> Vector:
+def _is_unexplained(candidate: Candidate) -> bool:
+    """Whether it is in the assistant's words, and nothing tells what those drew on."""
+    record = candidate.record
+    if isinstance(record, Message):
+        return record.role == "assistant" and not candidate.fetched.references
+    return isinstance(record, Episode)
+
+
+def _nearness(shortlist: Shortlist, places: list[int], texts: Vector) -> Array:
     """A reply such as "You have a month" does not name its subject, so it is as near as its question is."""
     table, rows = shortlist.matches.table, shortlist.rows[places]
     nearness = dots(table.vectors(rows), texts)
@@ -49,16 +92,3 @@ def _nearness(shortlist: Shortlist, places: list[int], texts: Vector) -> Vector:
         rows = np.where(asked == NOBODY, rows, table.first_row[asked])
         nearness = np.maximum(nearness, dots(table.vectors(rows), texts))
     return nearness
-
-
-def _revised(notes: Shortlist) -> Iterator[tuple[datetime, Vector]]:
-    places = [
-        n for n, each in enumerate(notes.candidates) if isinstance(each.record, Knowledge) and each.record.revised
-    ]
-    for place, vector in zip(places, notes.matches.table.vectors(notes.rows[places]) if places else (), strict=True):
-        yield notes.candidates[place].record.at, vector
-
-
-def _is_the_assistants(candidate: Candidate) -> bool:
-    record = candidate.record
-    return isinstance(record, Episode) or (isinstance(record, Message) and record.role == "assistant")

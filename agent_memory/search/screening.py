@@ -1,5 +1,6 @@
 """Deciding whether a ranked memory belongs in a prompt at all."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from math import inf, log
@@ -25,6 +26,8 @@ _GUESSES = {True: 30, False: 15}
 _DOUBT, _SURELY = 0.2, 0.65
 _ASKED_SHARE, _NAMED_SHARE = 0.4, 0.15
 _LEAST_MATCH, _MATCH_MARGIN, _REFERENCES = 1.2, 2.0, 8
+# An outdated reply that gives an order number, or the like, is about the user's own case too.
+_REFERENCE = re.compile(r"\b[A-Z]{2,}-?\d{3,}|\d{5,}|#\d{3,}")
 
 
 def floor(parsed: ParsedQuery, shown: Sequence[Scored]) -> float:
@@ -57,7 +60,7 @@ def barely_matches(item: Scored, parsed: ParsedQuery, shown: Sequence[Scored]) -
 def screen(item: Scored, parsed: ParsedQuery) -> Scored | Exclusion:
     """Return a relevant item as it may be shown, or why it may not."""
     record = item.record
-    if item.candidate.revised_at and not (parsed.of_assistant or len(parsed.previous)):
+    if item.candidate.revised_at and not (parsed.of_assistant or len(parsed.previous) or _REFERENCE.search(item.text)):
         return "outdated"
     if isinstance(record, Message):
         # A reply is about whatever it answers: it may be the friend's profile, rewritten.

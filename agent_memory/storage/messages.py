@@ -34,7 +34,7 @@ _MINE = _c.owner == bindparam("key")
 _BY_IDS = select(*COLUMNS).where(_MINE, _c.id.in_(bindparam("ids", expanding=True)))
 _SEQS = _BY_IDS.with_only_columns(_c.id, _c.seq, _c.agent)
 _AT_SEQS = _MINE, _c.seq.in_(bindparam("seqs", expanding=True))
-_FETCH = select(*COLUMNS, _c.marks, _c.detail).where(*_AT_SEQS)
+_FETCH = select(*COLUMNS, _c.recipe, _c.marks, _c.detail).where(*_AT_SEQS)
 _other = messages.alias().c
 # A message too short to ask for anything, such as the empty one that carries a tool call, is passed over.
 _NOT_APART = (_other.agent == _c.agent) | (_other.agent == COMMON) | (_c.agent == COMMON)
@@ -304,7 +304,16 @@ class Messages:
 
     def fetch(self, seqs: Sequence[int]) -> dict[int, Fetched]:
         found = (self._db.execute(_FETCH, {**self._key, "seqs": batch}).all() for batch in batches(seqs))
-        return {row[0]: Fetched(message_of(row), row[-2], row[-1]) for rows in found for row in rows}
+        return {
+            row[0]: Fetched(message_of(row), row[-2], row[-1], _references(row[-3])) for rows in found for row in rows
+        }
+
+
+def _references(recipe: str | None) -> tuple[tuple[str | None, str], ...]:
+    if not recipe:
+        return ()
+    notes = (each for each in from_json(recipe, Recipe).shown if each.kind != "message")
+    return tuple((each.shared, each.id) for each in notes if each.shared or each.kind == "knowledge")
 
 
 def _secrets_of(row: Row[*tuple[Any, ...]]) -> list[Span]:

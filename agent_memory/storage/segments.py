@@ -44,6 +44,8 @@ class Fetched(NamedTuple):
     record: Message | Note
     marks: bytes | None
     detail: bytes | None
+    references: tuple[tuple[str | None, str], ...] = ()
+    """The reference texts that a reply was written with: each one's shared memory, if any, and its id."""
 
 
 class Change(NamedTuple):

@@ -3,8 +3,10 @@
 from datetime import UTC, datetime
 
 import pytest
+from langchain.agents import create_agent
 
 from agent_memory import ChatSettings, LearningSettings, ModelError
+from agent_memory.integrations import MemoryMiddleware
 from agent_memory.testing import ScriptedChatModel, ScriptedLearner
 
 LONG_AGO = datetime(2025, 1, 1, tzinfo=UTC)
@@ -152,3 +154,36 @@ def test_chat_gives_its_metadata_to_both_messages_and_can_filter_what_it_recalls
     reply = alex.chat("Are returns free?", metadata={"via": "app"}, where={"region": "eu"})
     assert texts(reply.context.hits) == {"Returns in the eu are free."}
     assert [message.metadata for message in alex.messages()] == [{"via": "app"}] * 2
+
+
+def test_a_common_fact_keeps_its_pin_and_stays_ahead_of_an_agents_version(memory):
+    alex, support, sales = handles(memory)
+    alex.remember("Avoids nuts", key="diet", pinned=True)
+    support.remember("Avoids peanuts", key="diet")
+    latest = alex.remember("Avoids cashews", key="diet")
+    assert sales.facts() == support.facts() == [latest]
+    assert latest.pinned
+
+    alex.forget(latest.id)
+    assert not support.facts()
+
+
+def test_one_agent_cannot_remove_anothers_conversation_through_a_common_fact(open_memory):
+    memory = open_memory(llm=ScriptedLearner([DOG, DEBT]), learning=LearningSettings(common_facts=True))
+    _, support, sales = handles(memory)
+    support.add(["I have a dog.", "I owe the bank money."], metadata={"ticket": 7})
+    support.learn()
+    dog = next(fact for fact in sales.facts() if fact.text == "Has a dog")
+    assert not dog.metadata
+
+    sales.forget(dog.id)
+    assert len(support.messages()) == 2
+    support.erase()
+    assert [(fact.text, fact.quote) for fact in sales.facts()] == [(DEBT["text"], None)]
+
+
+def test_the_middleware_keeps_a_messages_own_fields_and_takes_any_plain_no_for_store(memory, alex):
+    agent = create_agent(ScriptedChatModel(), middleware=[MemoryMiddleware(memory, learn=False)])
+    agent.invoke({"messages": ["Not this."]}, {"configurable": {"user_id": "alex", "store": "false"}})
+    agent.invoke({"messages": [said("Hello", channel="sms", metadata={"k": 1})]}, {"configurable": {"user_id": "alex"}})
+    assert [message.metadata for message in alex.messages()] == [{"channel": "sms", "k": 1}, {}]

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,7 +10,7 @@ from agent_memory.embeddings.encoding import encode
 from agent_memory.embeddings.reuse import Earlier, passages_keeping
 from agent_memory.records import Knowledge
 from agent_memory.runtime import clock
-from agent_memory.testing import FakeEmbeddings
+from agent_memory.testing import FakeEmbeddings, ScriptedChatModel
 
 
 class Counting(FakeEmbeddings):
@@ -143,3 +145,58 @@ def test_a_handbook_gives_a_prompt_only_the_sections_that_match(memory):
 
     assert [hit.text for hit in alex.context("What did the teapots cost?").hits if hit.shared] == ["We sell teapots."]
     assert [hit.text for hit in alex.context("What is my sister called?").hits] == ["My sister is called Maya."]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda acme: acme.add_knowledge(handbook(("Fees", "Restocking costs nothing."))),
+        lambda acme: acme.add_knowledge(handbook(("Gifts", "Wrapping is free."))),
+        lambda acme: acme.forget_knowledge("handbook.pdf"),
+    ],
+    ids=["replaced", "left out", "forgotten"],
+)
+def test_a_reply_that_was_written_with_the_old_text_is_left_out_in_any_words(open_memory, change):
+    memory = open_memory(llm=ScriptedChatModel(["We keep a seventh.", "Case RMA-5521 is open; we keep a share."]))
+    acme, alex = memory.shared("acme"), memory.user("alex", shared=["acme"])
+    acme.add_knowledge(handbook(("Fees", "Restocking costs 15%.")))
+    for session in "ab":
+        alex.chat("What does restocking cost?", session=session)
+    assert "seventh" in alex.context("What was the share in my case, a seventh?").text
+
+    change(acme)
+
+    text = alex.context("What was the share in my case, a seventh?").text
+    assert "seventh" not in text
+    assert re.search(r"outdated since .* RMA-5521", text)
+
+
+@pytest.mark.parametrize("kind", ["fact", "forgotten first"])
+def test_an_apps_own_reply_is_outdated_by_any_kind_of_new_policy(memory, kind):
+    acme, alex = memory.shared("acme"), memory.user("alex", shared=["acme"])
+    store = acme.remember if kind == "fact" else acme.add_knowledge
+    store("Returns are free for 14 days.", key="returns")
+    alex.add([("user", "Are returns free?"), ("assistant", "Yes, 14 days.")])
+    if kind == "forgotten first":
+        acme.forget_knowledge("returns")
+
+    store("Returns are free for 30 days.", key="returns")
+
+    text = alex.context("For how many days are returns free?").text
+    assert "30 days" in text
+    assert "14 days" not in text
+
+
+def test_an_agents_document_replaces_the_common_one_for_it_alone(memory, alex):
+    support, sales = memory.user("alex", agent="support"), memory.user("alex", agent="sales")
+
+    def seen():
+        return [[hit.text for hit in each.recall("warranty")] for each in (support, sales)]
+
+    alex.add_knowledge("One year", key="warranty")
+    support.add_knowledge("Two years", key="warranty")
+    assert seen() == [["Two years"], ["One year"]]
+    alex.add_knowledge("Three years", key="warranty")
+    assert seen() == [["Three years"], ["Three years"]]
+    support.forget_knowledge("warranty")
+    assert [text.text for text in alex.knowledge()] == ["Three years"]
