@@ -157,16 +157,18 @@ def test_a_handbook_gives_a_prompt_only_the_sections_that_match(memory):
     ids=["replaced", "left out", "forgotten"],
 )
 def test_a_reply_that_was_written_with_the_old_text_is_left_out_in_any_words(open_memory, change):
-    memory = open_memory(llm=ScriptedChatModel(["We keep a seventh.", "Case RMA-5521 is open; we keep a share."]))
+    memory = open_memory(
+        llm=ScriptedChatModel(["Your restocking fee is a seventh.", "The restocking fee for RMA-5521 is due."])
+    )
     acme, alex = memory.shared("acme"), memory.user("alex", shared=["acme"])
     acme.add_knowledge(handbook(("Fees", "Restocking costs 15%.")))
     for session in "ab":
         alex.chat("What does restocking cost?", session=session)
-    assert "seventh" in alex.context("What was the share in my case, a seventh?").text
+    assert "seventh" in alex.context("What was my restocking fee?").text
 
     change(acme)
 
-    text = alex.context("What was the share in my case, a seventh?").text
+    text = alex.context("What was my restocking fee?").text
     assert "seventh" not in text
     assert re.search(r"outdated since .* RMA-5521", text)
 
