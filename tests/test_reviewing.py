@@ -125,6 +125,12 @@ def test_a_fact_that_outlives_its_message_says_so_in_an_export_too(open_memory, 
     assert [each.origin for user in ("alex", "sam") for each in memory.user(user).all_facts()] == ["source expired"] * 2
 
 
+def test_a_fact_imported_without_its_message_is_not_called_stored_directly(alex, memory, tmp_path):
+    alex.remember("Likes tea", sources=[alex.add("I like tea")[0].id])
+    memory.user("sam").import_from(alex.export(tmp_path / "alex") / "long_term" / "facts.json")
+    assert [each.origin for each in memory.user("sam").all_facts()] == ["source not imported"]
+
+
 def test_an_edited_section_keeps_its_place_and_its_agent(alex, memory):
     sales = memory.user("alex", agent="sales")
     first, _ = sales.add_knowledge([Document(text) for text in ("Returns: 14 days.", "Post: free.")], key="terms")

@@ -11,7 +11,7 @@ from agent_memory.operations.notes.facts import as_seen, every, find, timeline_o
 from agent_memory.operations.notes.procedures import procedure, versions
 from agent_memory.operations.removal.withdrawn_notes import part_id
 from agent_memory.operations.searching import save_retrievals
-from agent_memory.records import Episode, Fact, Item, Message, Note, Procedure, limits, timeline
+from agent_memory.records import Episode, Fact, Gone, Item, Message, Note, Procedure, limits, timeline
 from agent_memory.records.reports import Retrieval, Status
 from agent_memory.records.views import FactEntry, FactState, Origin
 from agent_memory.runtime import clock
@@ -19,6 +19,12 @@ from agent_memory.storage import Queue, Record, spending
 
 T = TypeVar("T")
 _MOST_ROWS = 2**31 - 1
+_ORIGINS: dict[Gone | None, Origin] = {
+    None: "stored directly",
+    "forgotten": "source forgotten",
+    "expired": "source expired",
+    "not imported": "source not imported",
+}
 
 
 def messages(record: Record, session: str | None, limit: int | None, before: str | None) -> list[Message]:
@@ -69,9 +75,7 @@ def origin_of(note: Fact | Procedure, seen: Container[str]) -> Origin:
     """`seen` has the ids of the messages that are in view."""
     if note.sources:
         return "said" if any(source in seen for source in note.sources) else "source out of view"
-    if note.sources_gone:
-        return "source forgotten" if note.sources_gone == "forgotten" else "source expired"
-    return "stored directly"
+    return _ORIGINS[note.sources_gone]
 
 
 def procedure_versions(record: Record, name: str) -> list[Procedure]:

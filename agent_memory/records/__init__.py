@@ -13,7 +13,7 @@ from agent_memory.records.recipes import Recipe
 
 Role: TypeAlias = Literal["user", "assistant", "system", "tool"]
 Kind: TypeAlias = Literal["message", "fact", "knowledge", "procedure", "episode"]
-Gone: TypeAlias = Literal["forgotten", "expired"]
+Gone: TypeAlias = Literal["forgotten", "expired", "not imported"]
 Exclusion: TypeAlias = Literal["irrelevant", "passed", "someone else's", "repeated", "outdated", "over k", "no room"]
 
 

@@ -10,7 +10,9 @@ Loss: TypeAlias = Literal[
     "forgotten", "forgotten or replaced", "replaced", "withdrawn", "expired", "removed", "changed", "out of view"
 ]
 FactState: TypeAlias = Literal["current", "planned", "ended", "withdrawn"]
-Origin: TypeAlias = Literal["said", "stored directly", "source forgotten", "source expired", "source out of view"]
+Origin: TypeAlias = Literal[
+    "said", "stored directly", "source forgotten", "source expired", "source not imported", "source out of view"
+]
 
 
 @dataclass(frozen=True, slots=True)

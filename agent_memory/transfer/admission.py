@@ -30,6 +30,8 @@ class Admission:
         note, record = incoming.note, self._record
         sources = getattr(note, "sources", ())
         present = record.messages.seqs(sources).keys()
+        if sources and not present and isinstance(note, Fact | Procedure):
+            note = replace(note, sources_gone="forgotten" if record.buried(sources) else "not imported")
         expires_at = getattr(note, "expires_at", None)
         if record.buried([note.id]) or _rests_on(note, record.buried([s for s in sources if s not in present])):
             reason = FORGOTTEN
