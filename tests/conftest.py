@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 from agent_memory import Memory, StorageSettings
 from agent_memory.testing import FakeEmbeddings
 from tests.loopback import OpenAIServer
-from tests.servers import Chroma, Postgres
+from tests.servers import Chroma, MySQL, Postgres
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
@@ -58,6 +58,11 @@ def _running(server):
 @pytest.fixture(scope="session")
 def postgres():
     yield from _running(Postgres)
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    yield from _running(MySQL)
 
 
 @pytest.fixture(scope="session")

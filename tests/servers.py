@@ -1,4 +1,4 @@
-"""Real PostgreSQL, PgBouncer and Chroma servers on loopback, each in a temporary folder, for tests and benchmarks."""
+"""Real database and Chroma servers on loopback, each in a temporary folder, for tests and benchmarks."""
 
 import os
 import secrets
@@ -131,6 +131,67 @@ class PgBouncer(_Server):
     def in_front_of(self, url):
         """Return the URL that reaches the same database through the pooler."""
         return url.replace(f":{self._postgres.port}/", f":{self.port}/")
+
+
+class MySQL(_Server):
+    """MariaDB, or the `mysqld` of MySQL or MariaDB that AGENT_MEMORY_TEST_MYSQLD names.
+
+    Its defaults are the worst that users have: latin1, no strict mode, and tables without transactions.
+    """
+
+    _crash = signal.SIGKILL
+    _program = (
+        os.environ.get("AGENT_MEMORY_TEST_MYSQLD")
+        or shutil.which("mariadbd")
+        or shutil.which("mariadbd", path="/usr/sbin")
+    )
+
+    @classmethod
+    def missing(cls):
+        packages = "mariadb-server-core mariadb-client-core"
+        return None if cls._program else f"MariaDB is not installed (on Debian: apt-get install {packages})"
+
+    def _install(self):
+        self._options = ["--no-defaults", f"--datadir={self.folder}/data", "--innodb-file-per-table=0"]
+        # A commit is written but not synced, so it outlives a crash of the server, if not of the machine.
+        self._options += ["--innodb-flush-log-at-trx-commit=2", "--innodb-doublewrite=0", "--skip-name-resolve"]
+        self._account = ["--user=root"] * (os.geteuid() == 0)
+        if "MariaDB" in subprocess.check_output([self._program, "--version"], text=True):
+            self._options += ["--debug-no-sync", "--innodb-log-file-size=32M", "--innodb-use-native-aio=0"]
+            install = ["mariadb-install-db", *self._options, "--auth-root-authentication-method=normal"]
+            subprocess.run([*install, "--skip-test-db"], check=True, capture_output=True)
+        else:
+            self._options += ["--mysqlx=0", "--skip-log-bin", "--performance-schema=0", "--sql-require-primary-key"]
+            (self.folder / "root.sql").write_text("CREATE USER root@'%';\nGRANT ALL ON *.* TO root@'%' WITH GRANT OPTION;")
+            install = [self._program, *self._options[:-1], *self._account, f"--init-file={self.folder}/root.sql"]
+            subprocess.run([*install, "--initialize-insecure"], check=True, capture_output=True)
+
+    def _launch(self, **streams):
+        address = ["--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self.folder}/socket"]
+        worst = ["--character-set-server=latin1", "--sql-mode=NO_BACKSLASH_ESCAPES", "--default-storage-engine=MyISAM"]
+        return subprocess.Popen([self._program, *self._options, *self._account, *address, *worst], **streams)
+
+    def _ready(self):
+        import pymysql
+
+        with suppress(pymysql.OperationalError):
+            return bool(self.run("SELECT 1"))
+        return False
+
+    def run(self, *statements):
+        """Run statements as root, and return the rows of the last."""
+        import pymysql
+
+        root = pymysql.connect(host="127.0.0.1", port=self.port, user="root", autocommit=True, ssl_disabled=True)
+        with root, root.cursor() as cursor:
+            for statement in statements:
+                cursor.execute(statement)
+            return cursor.fetchall()
+
+    def new_database(self):
+        """Return the URL of a new, empty database. Getting ready for TLS would be most of a connection's cost."""
+        self.run(f"CREATE DATABASE {(name := f'test_{secrets.token_hex(6)}')}")
+        return f"mysql://root@127.0.0.1:{self.port}/{name}?ssl_disabled=true"
 
 
 class Chroma(_Server):

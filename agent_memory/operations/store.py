@@ -191,9 +191,10 @@ def _vector_stores(path: Path, settings: StorageSettings) -> VectorStores:
 
 def _backend(path: Path, settings: StorageSettings) -> Source:
     if settings.database_url:
-        from agent_memory.storage.postgres import Postgres
+        from agent_memory.storage import database_server, mysql, postgres
 
-        return Postgres(settings.database_url)
+        url = database_server.parse_url(settings.database_url)
+        return mysql.MySQL(url) if url.drivername == "mysql" else postgres.Postgres(url)
     if strays := sum(1 for _ in path.glob("*/chroma.sqlite3")):
         warnings.warn(
             f"{path} has {strays} LangChain Chroma folder(s) that are not part of this store, and are left untouched. "

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import TypeVar
 
 from agent_memory.embeddings.reuse import Earlier
-from agent_memory.errors import AgentMemoryError, EmbeddingError
+from agent_memory.errors import AgentMemoryError, EmbeddingError, LimitError
 from agent_memory.operations import UserStore, retries
 from agent_memory.records import Item, Message
 from agent_memory.records.reports import Progress
@@ -47,7 +47,10 @@ def embed(user: UserStore, items: Sequence[Message | Stored], earlier: Earlier |
         if not all(isinstance(item, Message | Item) for item in items):
             record.schedule(INDEX, clock.now() + SHORTLY)
 
-    user.derive(put)
+    try:
+        user.derive(put)
+    except LimitError as error:  # Vectors too large for the server must hold back no other text, and fail no search.
+        raise EmbeddingError(str(error)) from error
 
 
 def embed_notes(user: UserStore, among: Sequence[str] | None = None, earlier: Earlier | None = None) -> None:

@@ -1,4 +1,4 @@
-"""The record (SQLite or PostgreSQL), and the vector collections that are derived from it."""
+"""The record (SQLite, PostgreSQL or MySQL), and the vector collections that are derived from it."""
 
 from agent_memory.storage.backend import digest, is_shared, shared_key, user_key
 from agent_memory.storage.codec import Stored, batches

@@ -11,6 +11,8 @@ from sqlalchemy import Connection
 from agent_memory.errors import StorageError
 
 LOCK_SECONDS = 300.0
+LARGEST_VALUE = "largest_value"
+"""In a connection's `info`, how many bytes one column of a row can be given, if the server limits that."""
 _SHARED = "_shared"
 
 

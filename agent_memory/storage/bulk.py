@@ -31,6 +31,7 @@ class Placed(NamedTuple):
 
 
 def _stream(record: Record, query: Select[*tuple[Any, ...]]) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
+    """Read to the end before the record is used again: on MySQL, another query ends the stream."""
     with record.connection.execute(query, execution_options={"stream_results": True}) as result:
         yield from result.partitions(_ROWS)
 

@@ -245,6 +245,8 @@ class Embedded:
             raise busy() from error
         except (DBAPIError, sqlite3.Error, OSError) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
+            if not isinstance(cause, sqlite3.Error | OSError):
+                raise  # A database server's, which is being copied from.
             if getattr(cause, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
                 raise sqlite.damaged(path, str(cause)) from error
             raise StorageError(

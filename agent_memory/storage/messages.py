@@ -160,7 +160,8 @@ class Messages:
         if session is not None:
             query = query.where(_c.session == session)
         if before:
-            query = query.where(tuple_(_c.at, _c.seq) < (before.at, self.seqs([before.id])[before.id]))
+            place = before.at, self.seqs([before.id])[before.id]
+            query = query.where(_c.at <= before.at, tuple_(_c.at, _c.seq) < place)  # MySQL seeks only by the first.
         return [message_of(row) for row in self._db.execute(query)][::-1]
 
     def tail(self, session: str, after: int, limit: int, role: str | None = None) -> list[tuple[int, Message]]:

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Column, Connection, MetaData, Table, insert, inspect, select, text, update
+from sqlalchemy import Column, Connection, MetaData, Table, bindparam, insert, inspect, select, text, update
 from sqlalchemy.exc import DBAPIError
 
 from agent_memory.errors import ReadOnlyStoreError
@@ -22,7 +22,10 @@ from agent_memory.storage.state import token
 
 OPEN_COPIES = 8
 _ROWS = 500
+_HEAD = select(text("*")).where(schema.heads.c.owner == bindparam("key"))  # With the columns of any format.
 _READ_ONLY_TRANSACTION = "25006"
+MYSQL_REFUSES_WRITES = (1142, 1290, 1792, 1836)
+"""Its errors for an account, a server, a transaction and an InnoDB that may not write."""
 
 
 def refusal() -> ReadOnlyStoreError:
@@ -84,7 +87,7 @@ class ReadOnly:
 class ReadOnlyLock:
     def __init__(self, source: Connection, found: int, key: str, copy: _Copy | None) -> None:
         self._source, self._format, self._key = source, found, key
-        self._version = source.execute(text("SELECT * FROM heads WHERE owner = :key"), {"key": key}).first()
+        self._version = source.execute(_HEAD, {"key": key}).first()
         if copy and copy.version != self._version:
             copy.connection.close()
             copy = None
@@ -114,6 +117,8 @@ class ReadOnlyLock:
         except DBAPIError as error:
             codes = getattr(error.orig, "sqlite_errorcode", None), getattr(error.orig, "sqlstate", None)
             if codes[0] == sqlite3.SQLITE_READONLY or codes[1] == _READ_ONLY_TRANSACTION:
+                raise refusal() from None
+            if error.orig and error.orig.args and error.orig.args[0] in MYSQL_REFUSES_WRITES:
                 raise refusal() from None
             raise
 

@@ -1,4 +1,4 @@
-"""The record's tables, the same in SQLite (a file per user) and PostgreSQL (shared, told apart by `owner`)."""
+"""The record's tables, the same in SQLite (a file per user) and on a server (shared, told apart by `owner`)."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -38,7 +38,7 @@ from agent_memory.storage.backend import digest
 
 
 class Time(TypeDecorator[datetime]):
-    """Microseconds since 1970 in UTC, which both databases order and compare alike."""
+    """Microseconds since 1970 in UTC, which all databases order and compare alike."""
 
     impl = BigInteger
     cache_ok = True
@@ -61,8 +61,8 @@ class _Utf8(TypeDecorator[str]):
         return None if value is None else str(value, "utf-8")
 
 
-# PostgreSQL's text type cannot hold U+0000, and what users say can.
-Words = Text().with_variant(_Utf8(), "postgresql")
+# PostgreSQL's text type cannot hold U+0000, and what users say can. MySQL's compares by a collation.
+Words = Text().with_variant(_Utf8(), "postgresql", "mysql")
 
 metadata = MetaData()
 
@@ -244,7 +244,7 @@ retrievals = Table(
     Column("at", Time, nullable=False),
     Column("operation", Text, nullable=False),
     Column("milliseconds", Float, nullable=False),
-    Column("tokens", Integer),
+    Column("tokens", Integer, quote=False),  # Quoted, MySQL's dialect would take it for the table, and prefix it.
     Column("hits", Words, nullable=False),
     _agent(),
     Index("retrievals_by_time", "owner", "at"),
@@ -351,7 +351,10 @@ def _to_format_2(connection: Connection) -> None:
 
 
 MIGRATIONS: Sequence[Callable[[Connection], None]] = (_to_format_2,)
-"""In order: the first takes a record from format 1 to format 2. A new record is made in the latest format."""
+"""In order: the first takes a record from format 1 to format 2. A new record is made in the latest format.
+
+MySQL's tables began at format 2. A later step needs a twin in `mysql.py`, where no change of a table can be rolled back.
+"""
 
 FORMAT = 1 + len(MIGRATIONS)
 

@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, Table, bindparam, delete, false, insert, s
 from agent_memory.language.text import Span
 from agent_memory.records import Message, Note
 from agent_memory.records.encoded import Encoded
+from agent_memory.storage.backend import LARGEST_VALUE
 from agent_memory.storage.schema import SEGMENT_SEQS, segment_data, segments
 from agent_memory.storage.state import RecordState
 
@@ -20,7 +21,7 @@ R = TypeVar("R", bound=Message | Note, covariant=True)
 
 UNSAVED_PASSAGES = 256
 """A process that opens a segment builds this many passages from their rows, plus an eighth of the segment, at most."""
-_MOST_BYTES = 2**29  # Both databases refuse a value of a gigabyte.
+_MOST_BYTES = 2**29  # SQLite and PostgreSQL refuse a value of a gigabyte.
 _c = segments.c
 _PART = _c.owner == bindparam("key"), _c.part == bindparam("which")
 _CHANGED = select(_c.number, _c.slack, _c.saved).where(*_PART, _c.revision > bindparam("since"))
@@ -77,7 +78,7 @@ class Segments:
 
     def save(self, number: int, data: bytes, passages: int) -> None:
         self._db.execute(delete(segment_data).where(*self._of(segment_data, number)))
-        if saved := 0 < len(data) <= _MOST_BYTES:
+        if saved := 0 < len(data) <= min(_MOST_BYTES, self._db.info.get(LARGEST_VALUE, _MOST_BYTES)):
             self._db.execute(insert(segment_data), {**self._row(number), "data": data})
         self._set(number, slack=UNSAVED_PASSAGES + passages // 8, saved=saved)
 

@@ -1,4 +1,4 @@
-"""Every test here runs on the embedded default, on PostgreSQL with a Chroma server, and with FAISS."""
+"""Every test here runs on the embedded default, on PostgreSQL with a Chroma server, on MySQL, and with FAISS."""
 
 from dataclasses import replace
 
@@ -15,10 +15,12 @@ def faiss_store(name, embeddings):
     return FAISS(embeddings, faiss.IndexFlatL2(len(embeddings.embed_query("size"))), InMemoryDocstore(), {})
 
 
-@pytest.fixture(params=["embedded", "servers", "faiss"])
+@pytest.fixture(params=["embedded", "servers", "mysql", "faiss"])
 def storage(request):
     if request.param == "servers":
         return request.getfixturevalue("servers")
+    if request.param == "mysql":
+        return StorageSettings(database_url=request.getfixturevalue("mysql").new_database(), vector_store=faiss_store)
     return StorageSettings(vector_store=faiss_store if request.param == "faiss" else None)
 
 

@@ -10,7 +10,7 @@ import pytest
 from langchain_core.vectorstores import InMemoryVectorStore
 
 from agent_memory import ConfigurationError, StorageSettings
-from agent_memory.storage import postgres as backend
+from agent_memory.storage import database_server as backend
 from agent_memory.storage.database import BULK_TRANSACTIONS
 from agent_memory.testing import FakeEmbeddings
 from agent_memory.transfer import exporting
