@@ -23,6 +23,7 @@ WITH_EXTRAS = (
     "tests/server/test_errors.py",
     "tests/server/test_routes.py",
     "tests/server/test_streams.py",
+    "tests/storage/test_mysql.py",
     "tests/storage/test_postgres.py",
     "tests/storage/test_read_only.py",
 )

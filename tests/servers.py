@@ -162,7 +162,9 @@ class MySQL(_Server):
             subprocess.run([*install, "--skip-test-db"], check=True, capture_output=True)
         else:
             self._options += ["--mysqlx=0", "--skip-log-bin", "--performance-schema=0", "--sql-require-primary-key"]
-            (self.folder / "root.sql").write_text("CREATE USER root@'%';\nGRANT ALL ON *.* TO root@'%' WITH GRANT OPTION;")
+            (self.folder / "root.sql").write_text(
+                "CREATE USER root@'%';\nGRANT ALL ON *.* TO root@'%' WITH GRANT OPTION;"
+            )
             install = [self._program, *self._options[:-1], *self._account, f"--init-file={self.folder}/root.sql"]
             subprocess.run([*install, "--initialize-insecure"], check=True, capture_output=True)
 

@@ -7,6 +7,7 @@ These have theirs elsewhere:
 - LangGraph's `__pregel_durability` setting: integrations/test_handoffs.py
 - the embedders' `_client`, and Gemini's `_api_client._http_options`: providers/test_embedders.py
 - the error body in the frame of Anthropic's client: providers/test_chat.py
+- PyMySQL's `_sock` and `_read_timeout`: storage/test_mysql.py
 """
 
 import threading

@@ -46,7 +46,7 @@ class Shell:
 
     path: Annotated[Path, _option("path", "The store's folder.")] = Path("memory_db")
     embeddings: Annotated[str | None, _option("embeddings", "The embedder; by default, the store's own.")] = None
-    database_url: Annotated[str | None, _option("database-url", "Keep the record in PostgreSQL.")] = None
+    database_url: Annotated[str | None, _option("database-url", "Keep the record in PostgreSQL or MySQL.")] = None
     chroma_url: Annotated[str | None, _option("chroma-url", "Keep the collections on a Chroma server.")] = None
     max_age_days: Annotated[float | None, _option("max-age-days", "Remove memories older than this.")] = None
     json: Json = False

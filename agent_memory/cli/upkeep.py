@@ -48,15 +48,20 @@ def doctor(shell: Shell) -> None:
 
 
 @command
-def move(shell: Shell) -> None:
+def move(
+    shell: Shell,
+    back: Annotated[bool, typer.Option("--back", help="Copy from --database-url to a new folder at --path.")] = False,
+) -> None:
     """Copy the store at --path to --database-url and --chroma-url, and check the copy. The folder is kept."""
     from agent_memory import transfer
 
     with progress("Moving") as bar:
-        report = transfer.move(shell.path, shell.storage, progress=bar)
+        report = (transfer.move_back if back else transfer.move)(shell.path, shell.storage, progress=bar)
     shared, there = report.shared, len(report.already_there + report.shared.already_there)
     words = f"Moved and verified {_owners(len(report.moved), len(shared.moved))}; {there:,} already there."
     advice = f" {shell.path} is unchanged: delete it once your app runs on the servers."
+    if back:
+        advice = f" The servers are unchanged: delete the store there once your app runs on {shell.path}."
     shell.report(report, words + advice * report.complete)
     left = {
         "have other memories at the target": _ids(report.different, shared.different),

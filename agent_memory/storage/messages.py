@@ -19,6 +19,7 @@ from agent_memory.records.reports import Session
 from agent_memory.runtime import clock
 from agent_memory.storage.backend import digest
 from agent_memory.storage.codec import NOT_ENCODED, batches, encoding_columns, encoding_of, from_json, to_json
+from agent_memory.storage.neighbours import IS_FOLLOWED, next_seqs, previous_texts
 from agent_memory.storage.schema import UNLEARNED, WITHDRAWN, messages
 from agent_memory.storage.segments import Fetched, Segments, ToIndex
 from agent_memory.storage.state import RecordState
@@ -35,22 +36,13 @@ _BY_IDS = select(*COLUMNS).where(_MINE, _c.id.in_(bindparam("ids", expanding=Tru
 _SEQS = _BY_IDS.with_only_columns(_c.id, _c.seq, _c.agent)
 _AT_SEQS = _MINE, _c.seq.in_(bindparam("seqs", expanding=True))
 _FETCH = select(*COLUMNS, _c.recipe, _c.marks, _c.detail).where(*_AT_SEQS)
-_other = messages.alias().c
-# A message too short to ask for anything, such as the empty one that carries a tool call, is passed over.
-_NOT_APART = (_other.agent == _c.agent) | (_other.agent == COMMON) | (_c.agent == COMMON)
-_IN_SESSION = _other.owner == _c.owner, _other.session == _c.session, _NOT_APART, _other.withdrawn_at.is_(None)
-_SPOKEN = *_IN_SESSION, _other.role != "system", func.length(_other.content) > 2
-_PREVIOUS = select(_other.content).where(*_SPOKEN, _other.seq < _c.seq).order_by(_other.seq.desc()).limit(1)
-_NEXT = select(_other.seq).where(*_SPOKEN, _other.seq > _c.seq).order_by(_other.seq).limit(1)
-_CONTEXT = _PREVIOUS.label("previous"), _c.secrets
-_TO_INDEX = select(*COLUMNS, *_c["revision", "spans", "marks", "vectors"], *_CONTEXT)
+_TO_INDEX = select(*COLUMNS, *_c["revision", "spans", "marks", "vectors", "secrets"])
 _SEARCHABLE = select(_c.seq, _c.revision).where(
     _MINE, SHOWN, _c.revision.is_not(None), _c.seq.between(bindparam("first"), bindparam("last"))
 )
 _UNEMBEDDED = select(_c.id).where(_MINE, SHOWN, _c.revision.is_(None)).order_by(_c.seq)
-_LATER = select(_other.seq).where(*_IN_SESSION, _other.seq > _c.seq).exists()
 _IDS_BETWEEN = select(*COLUMNS).where(_MINE, _c.id > bindparam("first"), _c.id < bindparam("last"))
-_BY_ID_START = _IDS_BETWEEN.order_by(_LATER, _c.id.desc()).limit(bindparam("limit"))
+_BY_ID_START = _IDS_BETWEEN.order_by(IS_FOLLOWED, _c.id.desc()).limit(bindparam("limit"))
 _EMBED = update(messages).where(_MINE, _c.id == bindparam("message"))
 
 
@@ -263,16 +255,22 @@ class Messages:
 
         So each next message stores its secrets, and is indexed again with the one that will then come before it.
         """
-        following = {row[0] for row in self._at(select(_NEXT.scalar_subquery()).select_from(messages), seqs)}
-        for row in list(self._at(select(_c.seq, _c.content, *_CONTEXT), sorted(following - {None, *seqs}))):
+        following = {seq for batch in batches(seqs) for seq in next_seqs(self._db, self._state.owner, batch).values()}
+        texts = select(*_c["seq", "content", "secrets"])
+        for row, found in list(self._with_secrets(texts, sorted(following - {None, *seqs}))):
             revision = case((_c.revision.is_not(None), self._state.next_revision()))
             kept = update(messages).where(self._mine, _c.seq == row.seq)
-            self._db.execute(kept.values(secrets=json.dumps(_secrets_of(row)), revision=revision))
+            self._db.execute(kept.values(secrets=json.dumps(found), revision=revision))
             self.segments.touch([(row.seq, 1)])
 
-    def _at(self, query: Select[*tuple[Any, ...]], seqs: Sequence[int]) -> Iterator[Row[*tuple[Any, ...]]]:
+    def _with_secrets(
+        self, query: Select[*tuple[Any, ...]], seqs: Sequence[int]
+    ) -> Iterator[tuple[Row[*tuple[Any, ...]], list[Span]]]:
         for batch in batches(seqs):
-            yield from self._db.execute(query.where(*_AT_SEQS), {**self._key, "seqs": batch}).all()
+            previous = previous_texts(self._db, self._state.owner, batch)
+            for row in self._db.execute(query.where(*_AT_SEQS), {**self._key, "seqs": batch}).all():
+                kept = [(start, end) for start, end in json.loads(row.secrets or "[]")]
+                yield row, merged([*kept, *secrets.stated_at(row.content, previous[row.seq] or "")])
 
     def reopen_episode(self, ids: Sequence[str]) -> None:
         for batch in batches(ids):
@@ -300,8 +298,8 @@ class Messages:
         return self._db.execute(_SEARCHABLE, {**self._key, "first": first, "last": last}).all()
 
     def to_index(self, seqs: Sequence[int]) -> Iterator[ToIndex[Message]]:
-        for row in self._at(_TO_INDEX, seqs):
-            yield ToIndex(row.seq, row.revision, message_of(row), encoding_of(row), _secrets_of(row))
+        for row, found in self._with_secrets(_TO_INDEX, seqs):
+            yield ToIndex(row.seq, row.revision, message_of(row), encoding_of(row), found)
 
     def fetch(self, seqs: Sequence[int]) -> dict[int, Fetched]:
         found = (self._db.execute(_FETCH, {**self._key, "seqs": batch}).all() for batch in batches(seqs))
@@ -315,11 +313,6 @@ def _references(recipe: str | None) -> tuple[tuple[str | None, str], ...]:
         return ()
     notes = (each for each in from_json(recipe, Recipe).shown if each.kind != "message")
     return tuple((each.shared, each.id) for each in notes if each.shared or each.kind == "knowledge")
-
-
-def _secrets_of(row: Row[*tuple[Any, ...]]) -> list[Span]:
-    kept = [(start, end) for start, end in json.loads(row.secrets or "[]")]
-    return merged([*kept, *secrets.stated_at(row.content, row.previous or "")])
 
 
 def _same_words(stored: Message | None, embedded: Message) -> bool:

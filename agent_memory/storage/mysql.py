@@ -145,8 +145,9 @@ def _send_large_values(
     piece = cursor.max_stmt_length = limit // 4
 
     def parameter(value: object) -> object:
-        if not isinstance(value, bytes) or len(value) < limit // 64:
+        if not isinstance(value, bytes | str) or len(value) < limit // 64:
             return value
+        value = value.encode() if isinstance(value, str) else value
         if len(value) > limit:
             raise ValueTooLargeError(
                 f"A text or its vectors take {len(value):,} bytes, and MySQL's max_allowed_packet is {limit:,}. "

@@ -40,7 +40,7 @@ def create(connection: sa.Connection) -> None:
 
 
 def _definitions(table: sa.Table, dialect: sa.Dialect) -> list[str]:
-    keyed = {column.name for key in (table.primary_key, *table.indexes) for column in key.columns}
+    keyed = {*table.primary_key.columns.keys(), *(column.name for index in table.indexes for column in index.columns)}
     parts = [f"`{c.name}` {_type(c, dialect, keyed=c.name in keyed)}{' NOT NULL' * (not c.nullable)}" for c in table.c]
     primary = list(table.primary_key)
     ids = [column for column in primary if column.type is schema.Words]

@@ -36,6 +36,9 @@ class QueuedMessage(NamedTuple):
     """Empty if it is common to all."""
 
 
+_QUEUED = _c[QueuedMessage._fields]
+
+
 class Queue:
     """One user's queue. The lane None is that of the messages that were only added."""
 
@@ -47,16 +50,16 @@ class Queue:
         """Return the lanes that have work waiting. It steps from one to the next, as DISTINCT reads every message."""
         found: set[str | None] = set()
         for waiting in (UNLEARNED, OUTSIDE_EPISODES):
-            first, lane = select(_c.lane).where(self._mine, waiting).order_by(_c.lane).limit(1), ""
-            found.update(self._db.scalars(first.where(_c.lane.is_(None))))
-            while lane := self._db.scalar(first.where(_c.lane > lane)):
+            first, lane = self._waiting(waiting, _c.lane).limit(1), ""
+            found.update(self._db.scalars(first.where(_c.lane.is_(None)).order_by(*self._fixed("lane"))))
+            while lane := self._db.scalar(first.where(_c.lane > lane).order_by(_c.lane)):
                 found.add(lane)
         return found
 
     def unlearned(self, lanes: Lanes, limit: int | None) -> list[QueuedMessage]:
         """Return messages to learn from, in time order. Within a `limit`, those that have not failed are preferred."""
         order = ("retry_at", "at", "seq")
-        found = self._first(lanes, order, limit, UNLEARNED, _c.retry_at.is_(None))
+        found = self._first(lanes, (*self._fixed("retry_at"), *order[1:]), limit, UNLEARNED, _c.retry_at.is_(None))
         found += self._first(lanes, order, limit and limit - len(found), UNLEARNED, _c.retry_at.is_not(None))
         return sorted(found)
 
@@ -65,23 +68,35 @@ class Queue:
         return self._first(lanes, ("at", "seq"), limit, OUTSIDE_EPISODES, _c.at >= since if since else true())
 
     def _first(
-        self, lanes: Lanes, order: Sequence[str], limit: int | None, *conditions: ColumnElement[bool]
+        self,
+        lanes: Lanes,
+        order: Sequence[str],
+        limit: int | None,
+        waiting: ColumnElement[bool],
+        also: ColumnElement[bool],
     ) -> list[QueuedMessage]:
         # One lane at a time, and in the order of its index, or the database reads all that waits in order to sort it.
-        query = self._queued(*conditions).order_by(_c.lane, *(_c[name] for name in order)).limit(limit)
+        query = self._waiting(waiting, *_QUEUED).where(also).order_by(*_c[*self._fixed("lane"), *order]).limit(limit)
         found = (QueuedMessage._make(row) for lane in lanes for row in self._db.execute(query.where(_c.lane == lane)))
         return sorted(found, key=attrgetter(*order))[:limit]
 
-    def _queued(self, *conditions: ColumnElement[bool]) -> Select[Any]:
-        return select(*_c[QueuedMessage._fields]).where(self._mine, *conditions)
+    def _fixed(self, name: str) -> tuple[str, ...]:
+        """To order by an index, PostgreSQL needs a column that is null throughout named, and MySQL needs it not."""
+        return () if self._db.dialect.name == "mysql" else (name,)
+
+    def _waiting(self, waiting: ColumnElement[bool], *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
+        # Left to choose, MySQL reads all of a user's messages in time order.
+        index = "messages_to_learn" if waiting is UNLEARNED else "messages_outside_episodes"
+        return select(*columns).where(self._mine, waiting).with_hint(messages, f"FORCE INDEX ({index})", "mysql")
 
     def latest(self, count: int) -> list[QueuedMessage]:
         """Return the last of the messages that wait to be learned from, in any lane."""
         # Sorted here, or the database walks every message in time order rather than use the queue's small index.
-        return sorted(QueuedMessage._make(row) for row in self._db.execute(self._queued(UNLEARNED)))[-count:]
+        return sorted(map(QueuedMessage._make, self._db.execute(self._waiting(UNLEARNED, *_QUEUED))))[-count:]
 
     def arrivals(self, ids: Sequence[str]) -> dict[str, datetime]:
-        found = (self._db.execute(self._queued(_c.id.in_(batch))).all() for batch in batches(ids))
+        query = select(_c.id, _c.added_at).where(self._mine)
+        found = (self._db.execute(query.where(_c.id.in_(batch))).all() for batch in batches(ids))
         return {row.id: row.added_at for rows in found for row in rows}
 
     def has_learned(self, among_last: int) -> bool:
@@ -124,7 +139,7 @@ class Queue:
         self._set(ids, UNLEARNED, attempts=attempts, retry_at=retry_at, error=error)
 
     def count(self) -> int:
-        return self._db.scalar(select(func.count()).where(self._mine, UNLEARNED)) or 0
+        return self._db.scalar(self._waiting(UNLEARNED, func.count())) or 0
 
     def doubts(self) -> dict[str, dict[str, int]]:
         """Return how many of the model's proposals were `dropped`, and how many `quoted`, by reason."""

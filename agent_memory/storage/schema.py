@@ -353,7 +353,7 @@ def _to_format_2(connection: Connection) -> None:
 MIGRATIONS: Sequence[Callable[[Connection], None]] = (_to_format_2,)
 """In order: the first takes a record from format 1 to format 2. A new record is made in the latest format.
 
-MySQL's tables began at format 2. A later step needs a twin in `mysql.py`, where no change of a table can be rolled back.
+MySQL's tables began at format 2. A later step needs a twin in `mysql.py`, where DDL cannot be rolled back.
 """
 
 FORMAT = 1 + len(MIGRATIONS)

@@ -1,4 +1,4 @@
-"""Copying a store's users, with their vectors and background work: to PostgreSQL, or to a folder as a backup."""
+"""Copying a store's users, with their vectors and background work: to a database server and back, or as a backup."""
 
 import shutil
 from collections import defaultdict
@@ -8,7 +8,7 @@ from datetime import timedelta
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NoReturn, get_args
 
 from agent_memory.embeddings import embedders
 from agent_memory.errors import (
@@ -92,31 +92,58 @@ def move(path: str | PathLike[str], to: StorageSettings, *, progress: Progress |
     folder = Path(path).expanduser().resolve()
     if not to.database_url:
         raise ConfigurationError("Say where to move the store: set database_url, or --database-url.")
-    outcomes = defaultdict[tuple[bool, _Outcome], list[str]](list)
     with closing(Store(folder, embedders.STORED, StorageSettings())) as source:
         if not (keys := source.database.user_keys()):
             raise ConfigurationError(f"{folder} holds no users. Nothing was changed. Check the path.")
-        with closing(Store(folder, embedders.STORED, to)) as before:
-            _adopt_settings(source.backend.settings(), before.backend)
-            tokens.copy(source.backend, before.backend)
-            max_age = before.recorded_max_age()
-        copier = _Copier(source.backend, max_age)
-        with closing(Store(folder, embedders.STORED, replace(to, max_age=None))) as target:
-            for done, (key, user_id) in enumerate(keys.items(), 1):
-                try:
-                    # Not through a `UserStore`, which would purge the source.
-                    outcome = source.database.run(key, lambda record: _move_user(record, source, target, copier))
-                    if outcome in ("moved", "already_there"):
-                        with (user := UserStore(target, key)).claim(INDEX):
-                            indexing.Indexing().run(user, force=True)
-                except DamagedStoreError:
-                    outcome = "damaged"
-                except StorageError as error:
-                    raise error.but(f"{done - 1} of {len(keys)} users are done. Run the move again.") from error
-                if outcome:
-                    outcomes[is_shared(key), outcome].append(user_id or f"users/{key}")
-                if progress:
-                    progress(done, len(keys))
+        return _move(source, keys, to, progress)
+
+
+def move_back(path: str | PathLike[str], source: StorageSettings, *, progress: Progress | None = None) -> MoveReport:
+    """As `move`, from the database in `source` to an embedded store at `path`. The database is kept."""
+    folder = Path(path).expanduser().resolve()
+    if not source.database_url:
+        raise ConfigurationError("Say where the store is: set database_url, or --database-url.")
+    record_only = StorageSettings(database_url=source.database_url, vector_store=_never_opened)
+    with closing(Store(folder, embedders.STORED, record_only)) as server:
+        if not (keys := server.database.user_keys()):
+            raise ConfigurationError("The database holds no users. Nothing was changed. Check database_url.")
+        with closing(Database(Embedded(folder))) as here:
+            # The folder that the store was first moved from would bring back whoever has been erased since.
+            if here.user_keys().keys() - keys.keys():
+                raise ConfigurationError(
+                    f"{folder} holds users that the database does not, who may have been erased there. "
+                    "Nothing was changed. Choose a new folder."
+                )
+        return _move(server, keys, StorageSettings(), progress)
+
+
+def _never_opened(name: str, embeddings: object) -> NoReturn:
+    raise AssertionError("A move reads the records alone, and makes the collections anew.")
+
+
+def _move(source: Store, keys: dict[str, str | None], to: StorageSettings, progress: Progress | None) -> MoveReport:
+    outcomes = defaultdict[tuple[bool, _Outcome], list[str]](list)
+    with closing(Store(source.path, embedders.STORED, to)) as before:
+        _adopt_settings(source.backend.settings(), before.backend)
+        tokens.copy(source.backend, before.backend)
+        max_age = before.recorded_max_age()
+    copier = _Copier(source.backend, max_age)
+    with closing(Store(source.path, embedders.STORED, replace(to, max_age=None))) as target:
+        for done, (key, user_id) in enumerate(keys.items(), 1):
+            try:
+                # Not through a `UserStore`, which would purge the source.
+                outcome = source.database.run(key, lambda record: _move_user(record, source, target, copier))
+                if outcome in ("moved", "already_there"):
+                    with (user := UserStore(target, key)).claim(INDEX):
+                        indexing.Indexing().run(user, force=True)
+            except DamagedStoreError:
+                outcome = "damaged"
+            except StorageError as error:
+                raise error.but(f"{done - 1} of {len(keys)} users are done. Run the move again.") from error
+            if outcome:
+                outcomes[is_shared(key), outcome].append(user_id or f"users/{key}")
+            if progress:
+                progress(done, len(keys))
     users, shared = ({name: tuple(sorted(outcomes[s, name])) for name in get_args(_Outcome)} for s in (False, True))
     return MoveReport(**users, shared=Moved(**shared))
 
