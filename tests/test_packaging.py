@@ -59,7 +59,7 @@ def test_every_module_and_extra_imports():
     theirs = [Requirement(line).name.replace("-", "_") for extra in INSTALLED.values() for line in extra]
     assert "agent_memory.integrations.store" in ours
     for name in {*ours, *theirs} - {"agent_memory.__main__"}:
-        import_module({"beautifulsoup4": "bs4"}.get(name, name))
+        import_module({"beautifulsoup4": "bs4", "throttled_py": "throttled"}.get(name, name))
 
 
 def test_every_package_that_we_import_is_a_stated_dependency():
