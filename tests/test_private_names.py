@@ -35,7 +35,7 @@ def test_steps_lets_a_call_with_a_schema_run_in_the_callers_thread(openai):
             threads.append(threading.current_thread())
 
     openai.default = '{"facts": []}'
-    reply = schemas.bound(openai.model(callbacks=[Watch()]), SCHEMA)([HumanMessage("Hello")])
+    reply = schemas.bound(openai.model(callbacks=[Watch()]), SCHEMA)([HumanMessage("Hello")], {})
     assert (reply.text, threads) == ('{"facts": []}', [threading.current_thread()])
 
 

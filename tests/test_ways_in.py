@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from agent_memory.cli import commands
 from agent_memory.integrations import MemoryRetriever
 from agent_memory.integrations.actions import Actions
+from agent_memory.integrations.scope import Scope
 from agent_memory.server import create_app
 from agent_memory.testing import ScriptedChatModel
 from tests.helpers import WatchedEmbeddings, texts
@@ -95,7 +96,7 @@ def test_a_turn_without_the_embedder_is_stored_and_is_embedded_once_it_is_back(m
 
 
 def test_the_context_tool_tells_the_model_that_the_embedder_is_down(alex, embeddings):
-    context = Actions(lambda: alex).context
+    context = Actions(lambda: (alex, Scope())).context
     assert "only keywords" not in context("spare key")
     embeddings.broken = True
     assert "blue flowerpot" in context("spare key") and "only keywords" in context("spare key")

@@ -12,7 +12,7 @@ from agent_memory.errors import AgentMemoryError, EmbeddingError, StorageError
 from agent_memory.index.reader import IndexReader
 from agent_memory.index.search_index import SearchIndex
 from agent_memory.operations import UserStore, vectors
-from agent_memory.records import Context, Hit, Kind, Message
+from agent_memory.records import Context, Fact, Hit, Kind, Message
 from agent_memory.records.agents import View
 from agent_memory.records.encoded import Vector
 from agent_memory.records.reports import Retrieval
@@ -54,7 +54,8 @@ def recall(user: UserStore, asked: Question, k: int, min_score: float = 0.0, *, 
     except EmbeddingError as error:
         raise EmbeddingError(f"{error} The query could not be embedded, so nothing was searched.") from error
     search = begin(user, query, asked, k)
-    with_facts = any(len(part.notes.numbers) for scope in search.scopes for part in scope.parts)
+    shortlists = (part.notes.candidates for scope in search.scopes for part in scope.parts)
+    with_facts = any(isinstance(note.record, Fact) for notes in shortlists for note in notes)
     best = distinct(_ranked(user, search) if reranked else score(search.scopes), k, with_facts=with_facts)
     hits = [hit for item in best if (hit := item.hit()).score >= min_score]
     if asked.logged:

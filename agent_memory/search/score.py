@@ -123,7 +123,7 @@ def _ranked(found: Shortlists) -> Iterator[Scored]:
 
 
 def _spans(record: Message | Note, matches: Matches, number: int, passage: Span) -> tuple[Span, ...]:
-    if isinstance(record, Message):
+    if isinstance(record, Message) or matches.table.passage_count[number] == 1:
         return (passage,)
     if not isinstance(record, Knowledge) and len(record.text) <= _WHOLE_CHARACTERS:
         return ((0, len(record.text)),)

@@ -184,3 +184,13 @@ def test_the_openapi_document_has_plain_names_and_says_that_responses_are_whole(
     assert "metadata" in schemas["Hit"]["required"] and schemas["NewMessage"]["required"] == ["role"]
     names = [operation["operationId"] for path in document["paths"].values() for operation in path.values()]
     assert len(names) == len(set(names))
+
+
+def test_a_users_token_is_not_told_where_a_file_is_on_the_server(api, memory, tmp_path):
+    (file := tmp_path / "returns.md").write_text("Returns take 14 days.")
+    memory.shared("acme").add_files(file)
+    token, [text] = user_token(TOKEN, "alex", shared=["acme"]), memory.shared("acme").knowledge()
+    for route, query in (("knowledge", {}), ("documents", {}), ("memory", {"id": text.id})):
+        assert str(tmp_path) in str(api.get(route, **query, **ACME))
+        assert str(tmp_path) not in (shown := str(api.get(route, token=token, **query, **ACME)))
+        assert "returns.md" in shown

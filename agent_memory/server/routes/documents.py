@@ -12,7 +12,8 @@ from agent_memory.operations.notes import knowledge
 from agent_memory.operations.notes.knowledge import DocumentInfo
 from agent_memory.records import limits
 from agent_memory.server import bodies
-from agent_memory.server.caller import ReadableUser, RequestedUser
+from agent_memory.server.caller import ReadableUser, RequestedUser, TokenAccess
+from agent_memory.server.disclosure import without_path
 from agent_memory.server.paging import Page, Paging
 from agent_memory.server.problems import Refusal
 from agent_memory.server.routing import router_for
@@ -61,6 +62,7 @@ def upload_document(
 
 
 @router.get("/documents")
-def list_documents(user: ReadableUser, page: Paging) -> Page[DocumentInfo]:
+def list_documents(user: ReadableUser, access: TokenAccess, page: Paging) -> Page[DocumentInfo]:
     """List the documents, the most recently changed first. `GET knowledge` with a `key` gives one's sections."""
-    return page.holding(*user._store.read(knowledge.documents, page.offset, page.limit))
+    documents, total = user._store.read(knowledge.documents, page.offset, page.limit)
+    return page.holding([without_path(access, document) for document in documents], total)

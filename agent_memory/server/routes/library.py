@@ -3,7 +3,8 @@
 from agent_memory import Knowledge, Procedure, Removal
 from agent_memory.records.limits import Label, Line
 from agent_memory.server import bodies
-from agent_memory.server.caller import ReadableUser, RequestedUser, only
+from agent_memory.server.caller import ReadableUser, RequestedUser, TokenAccess, only
+from agent_memory.server.disclosure import without_path
 from agent_memory.server.paging import Page, Paging
 from agent_memory.server.routing import router_for
 
@@ -24,12 +25,11 @@ def edit_knowledge(user: RequestedUser, body: bodies.KnowledgeEdit) -> Knowledge
 
 @router.get("/knowledge")
 def list_knowledge(
-    user: ReadableUser, page: Paging, topic: Label | None = None, key: Line | None = None
+    user: ReadableUser, access: TokenAccess, page: Paging, topic: Label | None = None, key: Line | None = None
 ) -> Page[Knowledge]:
     """List reference texts, newest first. With `key`, list that document's sections in their order."""
-    return page.holding(
-        *user._store.read(lambda record: record.notes.knowledge_page(topic, key, page.offset, page.limit))
-    )
+    texts, total = user._store.read(lambda record: record.notes.knowledge_page(topic, key, page.offset, page.limit))
+    return page.holding([without_path(access, text) for text in texts], total)
 
 
 @router.delete("/knowledge", dependencies=[only("key", "dry_run")])

@@ -11,7 +11,8 @@ from agent_memory.records.limits import Label, Line
 from agent_memory.records.views import FactState, Origin
 from agent_memory.runtime import clock
 from agent_memory.server import bodies
-from agent_memory.server.caller import ReadableUser, RequestedUser, only
+from agent_memory.server.caller import ReadableUser, RequestedUser, TokenAccess, only
+from agent_memory.server.disclosure import without_path
 from agent_memory.server.paging import Page, Paging
 from agent_memory.server.routing import router_for
 
@@ -42,14 +43,14 @@ def existing(user: User, ids: Iterable[str]) -> Iterator[Message | Note]:
 
 
 @router.get("/memory")
-def get_memory(user: ReadableUser, id: Label) -> MemoryWithSources:
+def get_memory(user: ReadableUser, access: TokenAccess, id: Label) -> MemoryWithSources:
     """Return a memory and its source messages."""
     memory = user.get(id)
     cited = existing(user, getattr(memory, "sources", ())[-_MOST_SOURCES:])
     sources = {source.id: source for source in cited if isinstance(source, Message)}
     return MemoryWithSources(
         kind=memory.kind,
-        memory=memory,
+        memory=without_path(access, memory),
         sources=list(sources.values()),
         state=state_of(memory, clock.now()) if isinstance(memory, Fact) else None,
         origin=origin_of(memory, sources) if isinstance(memory, Fact | Procedure) else None,
