@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import ColumnElement, desc, exists, func, select
 
 from agent_memory.records import Message
 from agent_memory.records.agents import COMMON
@@ -40,7 +40,11 @@ def latest_first(record: Record, before: Place | None, limit: int, session: str 
     """Return sessions, each with the place of its last message."""
     later = messages.alias()
     follows = (later.c.at >= _c.at) & ((later.c.at > _c.at) | (later.c.seq > _c.seq))
-    is_last = ~exists().where(record.state.seen(later), later.c.session == _c.session, follows)
+    in_session = record.state.seen(later), later.c.session == _c.session
+    is_last = ~exists().where(*in_session, follows)
+    if record.connection.dialect.name == "mysql":  # It cannot seek by an outer row's time, but can start at the end.
+        last = select(later.c.seq).where(*in_session).with_hint(later, "FORCE INDEX (messages_by_session_time)")
+        is_last = _c.seq == last.order_by(*map(desc, later.c["session", "at", "seq"])).limit(1).scalar_subquery()
     query = select(_c.session, _c.at, _c.seq).where(record.state.seen(messages), is_last)
     query = query.where(*([_before(before)] if before else []), *([] if session is None else [_c.session == session]))
     rows = record.connection.execute(query.order_by(_c.at.desc(), _c.seq.desc()).limit(limit))
@@ -72,7 +76,10 @@ def opening(record: Record, session: str) -> str:
 
 
 def said_in(record: Record, sessions: Sequence[str]) -> Iterator[tuple[str, Excerpt]]:
-    """Yield the whole text of every message of these sessions that is not withdrawn, in no order."""
+    """Yield the whole text of every message of these sessions that is not withdrawn, in no order.
+
+    Read to the end before the record is used again: on MySQL, another query ends the stream.
+    """
     query = select(*_c["session", "id", "at", "content"]).where(record.state.seen(messages), SHOWN)
     options = {"stream_results": True}
     with record.connection.execute(query.where(_c.session.in_(sessions)), execution_options=options) as result:

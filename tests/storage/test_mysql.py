@@ -24,7 +24,7 @@ from agent_memory import (
     StorageSettings,
 )
 from agent_memory.records import limits
-from agent_memory.storage import Queue, schema, tokens, user_key
+from agent_memory.storage import Queue, conversations, schema, tokens, user_key
 from agent_memory.testing import FakeEmbeddings, ScriptedLearner
 from tests.helpers import day, locked, texts
 from tests.servers import free_port
@@ -155,6 +155,7 @@ def test_the_queue_and_a_removal_read_few_rows_of_a_long_history(open_memory, st
         before, queue = count(), Queue(record)
         lanes = queue.lanes()
         assert len(queue.unlearned(lanes, 5)) == len(queue.outside_episodes(lanes, 5)) == 5
+        assert [name for name, _ in conversations.latest_first(record, None, 2, None)] == ["s1", "s0"]
         record.messages.set_withdrawn(["m500", "m501"], day(2025))
         return count() - before
 
