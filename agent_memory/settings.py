@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from agent_memory.errors import ConfigurationError
 from agent_memory.records import limits
 
 if TYPE_CHECKING:
@@ -63,15 +64,19 @@ class LearningSettings:
 class StorageSettings:
     """Where memories are kept, and for how long.
 
-    `database_url` puts the record in PostgreSQL, and then the collections need a home too: `chroma_url`, or
-    `vector_store`, a function of a collection's name and an embedder that returns a LangChain `VectorStore`.
+    `database_url` puts the record in PostgreSQL, and by default the vector collections too, with pgvector. They
+    can instead be at `vector_url` (pgvector, Qdrant, Weaviate or Pinecone), at `chroma_url`, or in `vector_store`,
+    a function of a collection's name and an embedder that returns a LangChain `VectorStore`.
     """
 
     max_age: timedelta | None = None
     database_url: str | None = field(default=None, repr=False)
+    vector_url: str | None = field(default=None, repr=False)
     chroma_url: str | None = None
     vector_store: "VectorStoreFactory | None" = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.vector_url, str | None):
+            raise ConfigurationError("vector_url must be a string. A function that makes a store goes in vector_store.")
         if self.max_age is not None:
             object.__setattr__(self, "max_age", limits.duration(self.max_age, "max_age"))

@@ -10,6 +10,8 @@ from collections.abc import Iterable
 
 from scripts.environment import ROOT, fresh
 
+APART = ("multilingual", "pinecone", "weaviate")
+"""The extras that `all` leaves out: the first brings PyTorch, and the others hold common packages back."""
 TEST_TOOLS = ("hypothesis", "psutil", "pytest", "pytest-asyncio", "reportlab")
 WITHOUT_EXTRAS = ("tests/test_docs.py::test_the_python_samples_run[README.md]", "tests/recall/test_minilm.py")
 WITH_EXTRAS = (
@@ -37,7 +39,7 @@ def lowest(requirements: Iterable[str]) -> list[str]:
 def main(tests: list[str]) -> None:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     base = lowest(project["dependencies"])
-    left_out = ("all", "dev", "multilingual")
+    left_out = ("all", "dev", *APART)
     extras = [lowest(extra) for name, extra in project["optional-dependencies"].items() if name not in left_out]
     with fresh() as environment:
         environment.install(".", *base, *TEST_TOOLS)

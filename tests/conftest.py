@@ -23,7 +23,7 @@ def pytest_configure():
     providers = ("OPENAI_", "OPENROUTER_", "ANTHROPIC_", "AZURE_OPENAI_", "GOOGLE_", "GEMINI_", "OLLAMA_")
     for name in list(os.environ):
         ours = name.startswith("AGENT_MEMORY_") and not name.startswith("AGENT_MEMORY_TEST_")
-        if ours or name.startswith((*providers, "LANGSMITH_", "LANGCHAIN_")):
+        if ours or name.startswith((*providers, "LANGSMITH_", "QDRANT_", "WEAVIATE_", "PINECONE_", "LANGCHAIN_")):
             del os.environ[name]
     if data := os.environ.get("AGENT_MEMORY_TEST_DATA"):
         os.environ.setdefault("TIKTOKEN_CACHE_DIR", str(Path(data, "tiktoken").resolve()))

@@ -16,7 +16,7 @@ SOURCES = {
     for file in sorted([*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.pyi")])
 }
 LAYERS = {
-    "ways in": {"__main__", "cli", "server", "integrations", "evaluation"},
+    "ways in": {"__main__", "cli", "server", "integrations", "contract", "evaluation"},
     "the API": {"__init__", "memory", "user", "shared", "tutorial"},
     "features": {"chat", "documents", "learning", "transfer"},
     "operations": {"operations", "jobs"},

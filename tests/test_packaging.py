@@ -17,13 +17,13 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 import agent_memory
-from scripts.lowest_versions import lowest
+from scripts.lowest_versions import APART, lowest
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = {name: extra for name, extra in PROJECT["optional-dependencies"].items() if name not in ("all", "dev")}
 STATED = [*PROJECT["dependencies"], *(line for extra in EXTRAS.values() for line in extra)]
-INSTALLED = {name: extra for name, extra in EXTRAS.items() if name != "multilingual"}  # That one brings PyTorch.
+INSTALLED = {name: extra for name, extra in EXTRAS.items() if name not in APART}
 BOUNDS = {canonicalize_name(requirement.name): requirement.specifier for requirement in map(Requirement, STATED)}
 
 
@@ -50,7 +50,7 @@ def test_the_wheel_names_and_holds_its_licence(wheel):
     assert "the agent-memory authors" in licence
 
 
-def test_the_extra_all_holds_every_feature_that_needs_no_pytorch():
+def test_the_extra_all_holds_every_feature_that_costs_other_packages_nothing():
     assert PROJECT["optional-dependencies"]["all"] == [f"agent-memory[{','.join(sorted(INSTALLED))}]"]
 
 

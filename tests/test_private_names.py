@@ -20,7 +20,7 @@ from langchain_core.retrievers import BaseRetriever
 from agent_memory.integrations import MemoryRetriever
 from agent_memory.learning.answer import SCHEMA
 from agent_memory.providers import schemas
-from agent_memory.storage import vector_stores
+from agent_memory.storage.vector_stores import chroma as vector_stores
 from agent_memory.testing import FakeEmbeddings, ScriptedChatModel
 from agent_memory.tutorial import FactStore
 

@@ -47,6 +47,9 @@ class Shell:
     path: Annotated[Path, _option("path", "The store's folder.")] = Path("memory_db")
     embeddings: Annotated[str | None, _option("embeddings", "The embedder; by default, the store's own.")] = None
     database_url: Annotated[str | None, _option("database-url", "Keep the record in PostgreSQL or MySQL.")] = None
+    vector_url: Annotated[
+        str | None, _option("vector-url", "Keep the collections in pgvector, Qdrant, Weaviate or Pinecone.")
+    ] = None
     chroma_url: Annotated[str | None, _option("chroma-url", "Keep the collections on a Chroma server.")] = None
     max_age_days: Annotated[float | None, _option("max-age-days", "Remove memories older than this.")] = None
     json: Json = False
@@ -55,7 +58,9 @@ class Shell:
     @property
     def storage(self) -> "agent_memory.StorageSettings":
         max_age = duration(self.max_age_days, "--max-age-days")
-        return agent_memory.StorageSettings(max_age=max_age, database_url=self.database_url, chroma_url=self.chroma_url)
+        return agent_memory.StorageSettings(
+            max_age=max_age, database_url=self.database_url, vector_url=self.vector_url, chroma_url=self.chroma_url
+        )
 
     @property
     def has_store(self) -> bool:

@@ -52,7 +52,7 @@ def move(
     shell: Shell,
     back: Annotated[bool, typer.Option("--back", help="Copy from --database-url to a new folder at --path.")] = False,
 ) -> None:
-    """Copy the store at --path to --database-url and --chroma-url, and check the copy. The folder is kept."""
+    """Copy the store at --path to --database-url and its vector store, and check the copy. The folder is kept."""
     from agent_memory import transfer
 
     with progress("Moving") as bar:

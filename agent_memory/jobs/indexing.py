@@ -10,9 +10,9 @@ from agent_memory.operations import UserStore
 from agent_memory.operations.searching import save_retrievals
 from agent_memory.records import Note
 from agent_memory.storage import INDEX, Record
-from agent_memory.storage.collection import Passage
 from agent_memory.storage.schedule import OPEN, RETRIEVALS
 from agent_memory.storage.segments import ToIndex
+from agent_memory.storage.vector_stores import Passage
 
 
 class _NeverDueAgain:
@@ -70,7 +70,8 @@ def _sync(user: UserStore) -> None:
 
     def every_step() -> None:
         while not user.update(step):
-            pass  # The lock is given up after each batch, so that the user's searches get their turns.
+            # The lock is given up after each batch, so that the user's searches get their turns.
+            user.store.vector_stores.pause(user.key)
 
     try:
         if user.store.vector_stores.prepare():

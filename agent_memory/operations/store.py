@@ -16,7 +16,7 @@ from agent_memory.embeddings import embedders
 from agent_memory.embeddings.encoding import encode
 from agent_memory.embeddings.patience import Patience
 from agent_memory.embeddings.reuse import Earlier
-from agent_memory.errors import ConfigurationError, EmbedderMismatchError, EmbeddingError
+from agent_memory.errors import EmbedderMismatchError, EmbeddingError
 from agent_memory.index.search_index import SearchIndex
 from agent_memory.minilm import MiniLMEmbeddings
 from agent_memory.records import Message
@@ -31,7 +31,8 @@ from agent_memory.storage.backend import Source
 from agent_memory.storage.database import Database
 from agent_memory.storage.embedded import Embedded
 from agent_memory.storage.read_only import refusal
-from agent_memory.storage.vector_stores import ChromaServer, EmbeddedChroma, FromFactory, NoCollections, VectorStores
+from agent_memory.storage.vector_stores import NoCollections
+from agent_memory.storage.vector_stores.choosing import choose
 
 INDEX_BYTES = 256_000_000
 """How much of users' indexes a process keeps in memory, besides the largest."""
@@ -53,11 +54,22 @@ class Store:
         switch_embedder: bool = False,
     ) -> None:
         self.path, self.max_age = path, settings.max_age
-        self.vector_stores = _vector_stores(path, settings)
+        self.vector_stores = choose(
+            path / "users",
+            database_url=settings.database_url,
+            vector_url=settings.vector_url,
+            chroma_url=settings.chroma_url,
+            factory=settings.vector_store,
+        )
         self.database = Database(_backend(path, settings))
         self.backend, self.read_only = self.database.backend, self.database.read_only
         if self.read_only:
             self.vector_stores = NoCollections(path / "users")
+        try:
+            self.vector_stores.check()
+        except BaseException:
+            self.database.close()
+            raise
         self.reranker: BaseDocumentCompressor | None = None
         self.callbacks: Sequence[BaseCallbackHandler] = ()
         self.learned = Subscribers[Any]()
@@ -172,21 +184,6 @@ def _embedding() -> Iterator[None]:
     except Exception as error:
         cause = " ".join(str(error).split())[:300]
         raise EmbeddingError(f"The embedder failed ({type(error).__name__}: {cause}).") from error
-
-
-def _vector_stores(path: Path, settings: StorageSettings) -> VectorStores:
-    if settings.vector_store and settings.chroma_url:
-        raise ConfigurationError("Set chroma_url or vector_store, not both.")
-    if settings.vector_store:
-        return FromFactory(path / "users", settings.vector_store)
-    if settings.chroma_url:
-        return ChromaServer(path / "users", settings.chroma_url)
-    if settings.database_url:
-        raise ConfigurationError(
-            "With database_url, set chroma_url or vector_store too: "
-            "collections on one worker's disk could not be erased by another."
-        )
-    return EmbeddedChroma(path / "users")
 
 
 def _backend(path: Path, settings: StorageSettings) -> Source:

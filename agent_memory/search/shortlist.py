@@ -116,7 +116,9 @@ def _nearest_notes(reader: IndexReader, matches: Matches, parsed: ParsedQuery, a
     if not sifted and (entries := reader.nearest(vector, count, where)) is not None:
         numbers = np.unique(notes.owners_of(entries))
         # The passages of a few long texts, or notes that do not pass, can take every place and hide all others.
-        if len(entries) < count or len(numbers := numbers[allowed[numbers]]) >= min(count // 2, wanted):
+        # Among equal vectors, an approximate index can also come back short though it holds more.
+        complete = len(entries) < count and (where or len(entries) >= len(notes.collected))
+        if complete or len(numbers := numbers[allowed[numbers]]) >= min(count // 2, wanted):
             return np.concatenate([numbers, notes.short_lived])
     matches.match_vectors(np.flatnonzero(allowed) if 8 * wanted < len(notes) else None)
     return top(np.where(allowed, matches.cosine, -np.inf), count)

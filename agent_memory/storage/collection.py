@@ -1,10 +1,11 @@
 """A user's vector collection, kept in step with the record. Use it only while holding that user's record."""
 
-from collections.abc import Callable, Iterator, Set
+import re
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import contextmanager
 from itertools import islice
-from typing import NamedTuple
 
+import numpy as np
 from langchain_core.embeddings import Embeddings
 
 from agent_memory.errors import StorageError
@@ -14,19 +15,17 @@ from agent_memory.storage import chroma_files
 from agent_memory.storage.record import Record
 from agent_memory.storage.state import token
 from agent_memory.storage.vector_stores import NoCollections, OpenCollection, PresetEmbeddings, VectorStores, Where
+from agent_memory.storage.vector_stores.handle import Passage, Write
 
 WRITE_BATCH = 500
-_WRITING = "writing"
 UNSECURED = "unsecured"
 """The mark, in the schedule, of a collection whose files may hold stray memory until they are secured."""
-
-
-class Passage(NamedTuple):
-    """An entry of a collection."""
-
-    text: str
-    vector: Vector
-    metadata: dict[str, str]
+_WRITING = "writing"
+_TRIAL = "0" * 32
+"""The entry with which a store proves that it can delete. No note has this id."""
+_ENTRY = re.compile("[0-9a-f]{32}")
+_TEXT_CHARACTERS = 1000
+"""Searches read text from the record, and Pinecone takes only 40 KB with an entry."""
 
 
 class Collection:
@@ -35,12 +34,22 @@ class Collection:
         self._name = stores.name(record.owner)
 
     def search(self, vector: Vector, k: int, where: Where) -> list[str] | None:
-        """Return the ids of the nearest entries of an open collection, or None if it cannot filter."""
+        """Return the ids of the nearest entries of an open collection, or None if the record should be scanned."""
+        if not all(where.values()):
+            return []
         with self._handle() as handle:
-            found = handle.nearest(vector, k := min(k, len(handle.held)), where)
-            if self._stores.disposable and not where and len(found or ()) < k // 2:
-                raise LookupError("the collection lists entries that it cannot find")
-            return found if found is None else [entry_id for entry_id in found if entry_id in handle.held]
+            k = min(k, len(handle.held))
+            found = handle.nearest(vector, k, {field: list(map(_plain, values)) for field, values in where.items()})
+            if found is None:
+                return None
+            found = [entry_id for entry_id in self._swapped(found) if entry_id in handle.held]
+            if self._stores.disposable:
+                if not where and len(found) < k // 2:
+                    raise LookupError("the collection lists entries that it cannot find")
+                return found
+            if not (found or where):
+                handle.stamp = ""  # The store has lost the collection, and opening it again fills it.
+            return found if len(found) >= (1 if where else k) else None
 
     def is_open(self, fingerprint: int) -> bool:
         """Whether this process has the collection open, holding just the entries that `fingerprint` stands for."""
@@ -53,37 +62,39 @@ class Collection:
     def held(self) -> set[str]:
         """Open the collection afresh, and return the ids of its entries."""
         self._stores.pool.discard(self._name)
-        if not self._record.state.index_stamp or self._interrupted() or not self._stores.prepare():
+        if not self._record.state.index_stamp or self._broken() or not self._stores.prepare():
             return set()
         with self._handle() as handle:
-            return handle.held
+            # Until it is written to, the record names the home that the collection has left.
+            return handle.held if self._mark() in ("", self._stores.mark) else set()
 
     def sync(self, wanted: Set[str], fingerprint: int, read: Callable[[list[str]], list[Passage]]) -> bool:
         """Write one batch of what differs, and say whether the collection is then complete, and open for searches."""
-        record = self._record
-        if not (wanted or record.state.index_stamp) or not self._stores.prepare():
+        record, stores = self._record, self._stores
+        if not (wanted or record.state.index_stamp) or not stores.prepare():
             return True
-        if self._interrupted():
+        if self._broken():
             self.drop()
         with self._handle() as handle:
-            stale = list(islice(handle.held - wanted, WRITE_BATCH))
-            missing = list(islice((entry_id for entry_id in wanted if entry_id not in handle.held), WRITE_BATCH))
-            if stale or missing or not record.state.index_stamp:
-                # Committed first: if we are killed, the next process knows not to trust the collection.
-                record.add_indexed(missing)
-                record.state.index_stamp, handle.fingerprint = _WRITING + token(), None
-                record.commit()
-                with self._securing():
-                    _write(handle, stale, missing, read(missing))
-                record.remove_indexed(stale)
-                record.state.index_stamp = handle.stamp = token()
-                record.commit()
+            if not handle.unconfirmed:
+                stale = list(islice(handle.held - wanted, WRITE_BATCH))
+                missing = list(islice((entry_id for entry_id in wanted if entry_id not in handle.held), WRITE_BATCH))
+                if missing and stores.needs_proof(empty=handle.held <= {_TRIAL}):
+                    self._prove(handle, len(read(missing[:1])[0].vector))
+                    return False
+                if stale or missing or self._mark() != stores.mark or not record.state.index_stamp:
+                    self._write(handle, stale, missing, read(missing))
+            if write := handle.unconfirmed:
+                if not stores.confirmed(handle, write):
+                    return False
+                record.remove_indexed(write.deleted)
+                handle.unconfirmed = None
             if handle.held != wanted:
                 return False
-            if wanted and not handle.searched:
+            if wanted and stores.disposable and not handle.searched:
                 with self._securing():  # The first search of a small collection writes its index files afresh.
                     handle.searched = bool(handle.nearest(read([next(iter(wanted))])[0].vector, 1, {}))
-                if self._stores.disposable and not handle.searched:
+                if not handle.searched:
                     raise LookupError("the collection lists entries that it cannot find")
             handle.fingerprint = fingerprint
             return True
@@ -91,13 +102,64 @@ class Collection:
     def drop(self) -> None:
         """Remove the collection. Searches score the record's vectors directly until `sync` has made it again."""
         record = self._record
+        self._require_reach()
         recorded = record.indexed()
         drop(self._stores, record.owner, self._embeddings, recorded, used=bool(recorded or record.state.index_stamp))
         record.remove_indexed(recorded)
         record.state.index_stamp = ""
 
+    def _write(self, handle: OpenCollection, stale: list[str], new: list[str], passages: list[Passage]) -> None:
+        record, stores = self._record, self._stores
+        write = Write(dict(zip(self._swapped(new), map(_storable, passages), strict=True)), self._swapped(stale))
+        # Committed first: if we are killed, the next process knows not to trust the collection.
+        record.add_indexed(write.added)
+        record.state.index_stamp, handle.fingerprint = _WRITING + self._new_stamp(), None
+        record.commit()
+        with self._securing():
+            handle.write(write)
+        handle.held = handle.held.difference(stale).union(new)
+        if not handle.exact:
+            stores.wait_for(handle, write)  # Once the stamp is set, nothing could tell what is missing.
+        if handle.exact and (new or stale):
+            handle.unconfirmed = write
+        else:
+            record.remove_indexed(write.deleted)
+        record.state.index_stamp = handle.stamp = self._new_stamp()
+        record.commit()
+
+    def _prove(self, handle: OpenCollection, size: int) -> None:
+        vector = np.full(size, size**-0.5, np.float32)
+        passage = Passage("A test of deleting.", vector, {"note": "none", "kind": "none", "topic": "none"})
+        self._stores.prove(handle, Write(dict.fromkeys(self._swapped([_TRIAL]), passage), []))
+        self._stores.proven, handle.stamp = True, ""
+
+    def _swapped(self, ids: Iterable[str]) -> list[str]:
+        """Turn the index's ids into the store's, or back.
+
+        Two users who import the same export have the same ids in their indexes, and some stores keep one row an id.
+        """
+        salt = int(self._record.owner[:32], 16)
+        return [f"{int(each, 16) ^ salt:032x}" if _ENTRY.fullmatch(each) else each for each in ids]
+
+    def _new_stamp(self) -> str:
+        return token() + (f"@{self._stores.mark}" if self._stores.mark else "")
+
+    def _mark(self) -> str:
+        return self._record.state.index_stamp.partition("@")[2]
+
+    def _require_reach(self) -> None:
+        """A command that was not told of the server would report as forgotten what is still there."""
+        if self._record.state.index_stamp and not self._stores.reaches(mark := self._mark()):
+            raise StorageError(
+                f"This user's vector collection is in {mark or 'another vector store'}, which this process was not "
+                "told of. The record is unchanged. Give it the app's vector_url, chroma_url or vector_store."
+            )
+
     def _interrupted(self) -> bool:
-        return self._stores.disposable and self._record.state.index_stamp.startswith(_WRITING)
+        return self._record.state.index_stamp.startswith(_WRITING)
+
+    def _broken(self) -> bool:
+        return self._stores.disposable and self._interrupted()
 
     @contextmanager
     def _securing(self) -> Iterator[None]:
@@ -114,16 +176,20 @@ class Collection:
     @contextmanager
     def _handle(self) -> Iterator[OpenCollection]:
         stores, record = self._stores, self._record
+        self._require_reach()
         handle = stores.pool.take(self._name)
         # Chroma keeps its index in memory and never sees another process's writes.
         if handle and not (handle.stamp and handle.stamp == record.state.index_stamp):
             handle.close()
             handle = None
         try:
-            with _explained():
+            with _explained(stores):
                 if handle is None:
                     with self._securing():
-                        handle = stores.open(record.owner, PresetEmbeddings(self._embeddings), record.indexed())
+                        handle = stores.open(record.owner, PresetEmbeddings(self._embeddings))
+                        if self._interrupted() and not handle.exact:
+                            stores.clear(handle, record.indexed())
+                        handle.held = set(self._swapped(handle.ids(record.indexed())))
                     handle.stamp = record.state.index_stamp
                 yield handle
         except BaseException:
@@ -140,34 +206,27 @@ def drop(stores: VectorStores, key: str, embeddings: Embeddings, recorded: set[s
     if isinstance(stores, NoCollections):
         return
     stores.pool.discard(stores.name(key))
-    with _explained():
+    with _explained(stores):
         chroma_files.destroy(stores.folder(key))
         if used:
             stores.drop(key, PresetEmbeddings(embeddings), recorded)
 
 
-def _write(handle: OpenCollection, stale: list[str], new: list[str], passages: list[Passage]) -> None:
-    if stale:
-        handle.store.delete(stale)
-    if new:
-        handle.preset.queue.extend(passage.vector.tolist() for passage in passages)
-        handle.store.add_texts(
-            # Chroma's full-text tables cut a document at U+0000.
-            [passage.text.replace("\0", " ") for passage in passages],
-            [{"entry": entry_id, **passage.metadata} for entry_id, passage in zip(new, passages, strict=True)],
-            ids=new,
-        )
-    handle.held = handle.held.difference(stale).union(new)
+def _storable(passage: Passage) -> Passage:
+    metadata = {field: _plain(value) for field, value in passage.metadata.items()}
+    return Passage(_plain(passage.text[:_TEXT_CHARACTERS]), passage.vector, metadata)
+
+
+def _plain(text: str) -> str:
+    """PostgreSQL refuses U+0000, and Chroma's full-text tables cut a document there."""
+    return text.replace("\0", " ")
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explained(stores: VectorStores) -> Iterator[None]:
     try:
         yield
-    except (KeyboardInterrupt, SystemExit, GeneratorExit):
+    except (KeyboardInterrupt, SystemExit, GeneratorExit, StorageError):
         raise
     except BaseException as error:  # A panic in Chroma's Rust core is not an Exception.
-        raise StorageError(
-            f"The vector collection failed ({type(error).__name__}). The record is unchanged. "
-            "If the collection is on a server, check that it is running, and try again."
-        ) from error
+        raise stores.failure(error) from (None if stores.quotes_key(error) else error)

@@ -3,7 +3,7 @@
 import pytest
 from chromadb.api.models.Collection import Collection
 
-from agent_memory.storage import vector_stores
+from agent_memory.storage.vector_stores import chroma as vector_stores
 from tests.helpers import texts
 from tests.recall.filler import facts
 

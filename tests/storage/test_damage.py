@@ -6,7 +6,7 @@ from contextlib import closing
 import chromadb
 import pytest
 
-from agent_memory import DamagedStoreError, EmbedderMismatchError, NewerStoreError, StorageError, StorageSettings
+from agent_memory import DamagedStoreError, EmbedderMismatchError, NewerStoreError, StorageError
 from agent_memory.storage import schema
 from agent_memory.testing import FakeEmbeddings
 from tests.helpers import WatchedEmbeddings, finish, start, texts
@@ -171,10 +171,3 @@ def test_a_postgres_outage_is_a_clear_error_and_passes(open_memory, servers, pos
     finally:
         postgres.start()
     assert texts(alex.messages()) == ["before"]
-
-
-def test_postgres_needs_a_shared_home_for_the_collections(open_memory):
-    from agent_memory import ConfigurationError
-
-    with pytest.raises(ConfigurationError, match="chroma_url"):
-        open_memory(storage=StorageSettings(database_url="postgresql://127.0.0.1/x"))

@@ -1,12 +1,15 @@
 """Removal reaches an app's own vector store, whatever it makes of ids."""
 
 import pytest
-from langchain_core.vectorstores import InMemoryVectorStore
+from langchain_core.vectorstores import InMemoryVectorStore, VectorStore
 from langchain_qdrant import QdrantVectorStore
 from qdrant_client import QdrantClient, models
 
-from agent_memory import StorageError, StorageSettings
+from agent_memory import ConfigurationError, StorageError, StorageSettings
+from agent_memory.storage.vector_stores import VectorStores
+from agent_memory.testing import FakeEmbeddings
 from tests.helpers import files_with, texts
+from tests.vector_servers import KEY
 
 
 @pytest.fixture
@@ -69,16 +72,82 @@ def test_forgetting_also_removes_the_collection_of_a_process_with_other_settings
     assert files_with(path, "zolpidem") == []
 
 
-def test_a_store_that_does_not_delete_is_an_error(open_memory):
-    class Stubborn(InMemoryVectorStore):
-        def delete(self, ids=None, **options):
-            return False
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(VectorStores, "settle_seconds", 0)
 
-    stores = {}
-    storage = StorageSettings(vector_store=lambda name, embeddings: stores.setdefault(name, Stubborn(embeddings)))
-    memory = open_memory(storage=storage)
+
+def only(store):
+    def factory(name, embeddings):
+        store.embedding = embeddings
+        return store
+
+    return StorageSettings(vector_store=factory)
+
+
+class Bare(InMemoryVectorStore):
+    get_by_ids = VectorStore.get_by_ids
+
+
+@pytest.mark.parametrize("kind", [InMemoryVectorStore, Bare])
+@pytest.mark.parametrize("answer", [True, False, None])
+def test_a_store_that_does_not_delete_is_given_no_text(open_memory, impatient, kind, answer):
+    store = kind(None)
+    store.delete = lambda ids: answer
+    memory = open_memory(storage=only(store))
+    fact = memory.user("alex").remember("Takes zolpidem")
+    (failure,) = memory.flush()
+    assert isinstance(failure.error, ConfigurationError) and "zolpidem" not in str(store.store)
+    assert texts(memory.user("alex").recall("zolpidem")) == ["Takes zolpidem"]
+    memory.user("alex").forget(fact.id)
+    assert memory.user("alex").facts() == []
+
+
+def test_a_store_with_no_delete_is_given_nothing_at_all(open_memory):
+    class WriteOnly(InMemoryVectorStore):
+        delete = VectorStore.delete
+
+    memory = open_memory(storage=only(store := WriteOnly(None)))
+    memory.user("alex").remember("Takes zolpidem")
+    assert "cannot delete" in str(memory.flush()[0].error) and store.store == {}
+
+
+@pytest.mark.parametrize("kind", [InMemoryVectorStore, Bare])
+def test_a_store_that_stops_deleting_is_an_error(open_memory, impatient, kind):
+    memory = open_memory(storage=only(store := kind(None)))
     fact = memory.user("alex").remember("Takes zolpidem")
     memory.flush()
+    store.delete = lambda ids: True
     with pytest.raises(StorageError, match="record is unchanged"):
         memory.user("alex").forget(fact.id)
     assert memory.user("alex").facts() == [fact]
+
+
+def test_two_users_with_one_export_both_get_rows_where_ids_are_global(open_memory, pgvector, tmp_path):
+    import sqlalchemy as sa
+    from langchain_postgres import PGVector
+
+    engine = sa.create_engine(pgvector.new_database().replace("postgresql", "postgresql+psycopg"))
+    storage = StorageSettings(vector_store=lambda name, e: PGVector(e, connection=engine, collection_name=name))
+    memory = open_memory(storage=storage)
+    memory.user("alex").remember("Keeps bees")
+    memory.user("sam").import_from(memory.user("alex").export(tmp_path / "alex.json"))
+    assert memory.flush() == []
+    memory.user("alex").erase()
+    with engine.connect() as connection:
+        assert connection.scalars(sa.text("SELECT document FROM langchain_pg_embedding")).all() == ["Keeps bees"]
+    assert memory.doctor().findings == ()
+    engine.dispose()
+
+
+def test_a_store_that_shows_writes_late_and_refuses_to_delete_from_nothing_works(open_memory, pinecone_server):
+    from langchain_pinecone import PineconeVectorStore
+    from pinecone import Pinecone
+
+    index = Pinecone(api_key=KEY).Index(host=f"http://127.0.0.1:{pinecone_server.port}")
+    storage = StorageSettings(vector_store=lambda name, e: PineconeVectorStore(index, e, namespace=name))
+    memory = open_memory(storage=storage, embeddings=FakeEmbeddings(32))
+    memory.user("alex").remember("Takes zolpidem")
+    assert memory.flush() == [] and pinecone_server.texts() == ["Takes zolpidem"]
+    memory.user("alex").erase()
+    assert pinecone_server.texts() == []
