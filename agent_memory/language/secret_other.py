@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 
 import regex
 
-from agent_memory.language import secret_words
+from agent_memory.language import secret_plain, secret_words
 from agent_memory.language.identify import has_other_letters, is_other_language, is_plainly_english
-from agent_memory.language.secret_values import MASK, REACH, describes, is_code, is_placeholder
-from agent_memory.language.secret_words import LINK, REMARK, UNIT, Cue
+from agent_memory.language.secret_values import REACH, is_code, is_placeholder
+from agent_memory.language.secret_words import DATING, GIVING, LINK, UNIT, Cue
 from agent_memory.language.text import Span
 
 _ALPHABETS = r"\p{Latin}\p{Cyrillic}\p{Greek}"
@@ -20,22 +20,21 @@ _NUMBER = regex.compile(
     rf"(?<![{_ALPHABETS}\d\p{{Sc}}+]|\d[.,:/])\d++(?:[ -]\d++){{0,7}}(?![{_ALPHABETS}]{{3}}|[A-Za-z]|[.,:/]\d)"
 )
 _UNTELLING = regex.compile(r"(?:19|20)\d\d|\d{1,3} ?0?00+|\d{4}-\d\d-\d\d|\d\d?-\d\d?-\d{4}")
+_YEAR = regex.compile(r"1\d{3}|20\d\d")
 _MADE_UP = regex.compile(
     r"(?=.*\d)(?=.*\p{L}{3}).*\w[!@#$%^&*].*|\p{Lu}\p{Ll}{3,}+(?:\p{Lu}\p{Ll}++)*+(?:_\d\d+|\d{3,})"
 )
 _QUOTED = regex.compile(
     r"""(?<![\p{Latin}\d])["“„«「『‘'] ?([^\s"“”«»「」『』][^"“”«»「」『』\n]{2,60}?) ?["”“»」』’']"""
 )
-_WORD = regex.compile(rf"(?<![{_ALPHABETS}\d])[{_ALPHABETS}]{{4,40}}+(?:[-_][{_ALPHABETS}]++){{0,5}}+")
 _PROSE = regex.compile(r"(?=(?:\S* ){7})[A-Za-z ,.?!'-]+")
-_LATIN = regex.compile(r"\p{Latin}")
 _CLAUSE_END = regex.compile(r"[,.;!?，。；！？،؟।\n]|\Z")
-_ENDS_HERE = regex.compile(rf" ?(?:[^{_ALPHABETS}\d\s]|\n|\Z)")
 _LABEL_REACH, _WORDS_REACH, _OTHER_REACH, _BESIDE = 80, 45, 20, 2
 _FEWEST_DIGITS = 3
 # The fewest digits that make a secret of a number that is only near each kind of word.
 _DIGITS = {"password": 4, "pin": 4, "code": 4, "lock": 4, "open": 4, "enter": 4, "account": 6, "network": 8}
 _LABELS = frozenset({"password", "pin"})
+_IDLE = frozenset({"maybe", "harmless", "history"})
 
 
 def find(text: str, after: str = "") -> Iterator[Span]:
@@ -43,10 +42,34 @@ def find(text: str, after: str = "") -> Iterator[Span]:
     if not has_other_letters(text) and is_plainly_english(text):
         return
     lead = f"{after[-REACH:]} : " if after.rstrip().endswith(("?", "？", "؟")) and len(text) < REACH else ""
-    cues = secret_words.cues(joined := lead + text)
-    for start, end in (*_values(joined, cues), *_plain_words(joined, cues, len(lead))):
-        if start >= len(lead):
-            yield start - len(lead), end - len(lead)
+    every = secret_words.cues(joined := lead + text)
+    cues = [cue for cue in every if cue.kind not in _IDLE]
+    found = [span for span in _values(joined, cues) if not _is_year(joined, every, *span)]
+    found += [*_quoted(joined, cues, len(lead)), *secret_plain.find(joined, every, len(lead))]
+    yield from ((start - len(lead), end - len(lead)) for start, end in found if start >= len(lead))
+
+
+def is_talk(text: str, start: int, end: int) -> bool:
+    """Whether what the English classifier took for a secret is an ordinary part of a sentence in another language."""
+    first = max(0, start - REACH)
+    text, start, end = text[first : end + REACH], start - first, end - first
+    if not has_other_letters(text) and is_plainly_english(text):
+        return False
+    cues = secret_words.cues(text)
+    if {cue.kind for cue in cues} - {"history"} == {"harmless"} and not is_code(text[start:end]):
+        return text[start:end].isalpha() or bool(_YEAR.fullmatch(text, start, end))
+    return secret_plain.is_talk(text, cues, start, end)
+
+
+def _is_year(text: str, cues: Sequence[Cue], start: int, end: int) -> bool:
+    """Whether a number dates something. "Schloss" and "замок" are castles as well as locks, and museums "open" too."""
+    near = _near(cues, start, end, _LABEL_REACH)
+    kinds = {cue.kind for cue in near}
+    if not _YEAR.fullmatch(text, start, end) or kinds & {*_LABELS, "code"}:
+        return False
+    if DATING.search(text, max(0, start - _OTHER_REACH), start):
+        return True
+    return "history" in kinds and not GIVING.search(text, max(0, start - _OTHER_REACH), start)
 
 
 def _values(text: str, cues: Sequence[Cue]) -> Iterator[Span]:
@@ -108,8 +131,8 @@ def _is_named(text: str, cues: Sequence[Cue], start: int) -> bool:
     return bool(named and _kinds_near(text, cues, start, start))
 
 
-def _plain_words(text: str, cues: Sequence[Cue], answer: int) -> Iterator[Span]:
-    """Yield what is quoted after a word for "password", or is linked to it and ends the clause.
+def _quoted(text: str, cues: Sequence[Cue], answer: int) -> Iterator[Span]:
+    """Yield what is quoted after a word for "password".
 
     The `answer` to a question starts at that place, if there is one.
     """
@@ -123,13 +146,3 @@ def _plain_words(text: str, cues: Sequence[Cue], answer: int) -> Iterator[Span]:
             beside = quoted.start() - first <= _BESIDE
             if beside or LINK.search(text, first, quoted.start()):
                 yield quoted.span(1)
-                continue
-        for word in _WORD.finditer(text, first, last + REACH):
-            if word.start() >= last:
-                break
-            # A Latin word straight after a label in another script needs no link, and is no part of the grammar.
-            apart = word[0].isascii() and not _LATIN.match(text, cue.start)
-            linked = LINK.search(text, first, word.start()) or (apart and word.start() - first <= _BESIDE)
-            remark = REMARK.match(word[0]) or describes(word[0]) or text.startswith(MASK, word.start() - 1)
-            if linked and (apart or _ENDS_HERE.match(text, word.end())) and not remark:
-                yield word.span()

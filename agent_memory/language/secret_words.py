@@ -9,16 +9,10 @@ from typing import NamedTuple
 
 import regex
 
+from agent_memory.language import secret_grammar
+
 _WORDS = {
-    "password": """
-        contraseña* contrasena* clave claves contrasenya* mot_de_passe mots_de_passe mdp senha* palavra-passe
-        parola_d'ordine parola_segreta parolă parolei parolam* parolanız* parola_mea passwort* passwörter kennwort*
-        wachtwoord* lösenord* adgangskode* kodeord* passord* salasana* parool* slaptažod* parole_ir hasł* haslo
-        hasle heslo hesla heslem lozink* geslo gesla geslom zapork* šifr* jelsz* şifre* sifre* fjalëkalim*
-        kata_sandi sandi sandinya sandiku kata_laluan mật_khẩu mat_khau nenosiri nywila парол* лозинк* құпия_сөз*
-        κωδικ* συνθηματικ* סיסמ كلمة_المرور كلمة_السر كلمة_مرور كلمة_سر باسورد باسوورد رمز_عبور گذرواژه پسورد
-        پاس_ورڈ पासवर्ड পাসওয়ার্ড கடவுச்சொல் పాస్‌వర్డ్ รหัสผ่าน พาสเวิร์ด 密码 密碼 口令 パスワード パスコード
-        合言葉 비밀번호 비번 암호 패스워드""",
+    "password": "รหัสผ่าน พาสเวิร์ด 密码 密碼 口令 パスワード パスコード 合言葉 비밀번호 비번 암호 패스워드",
     "shared password": "password* pass passphrase pwd pw",
     "pin": """
         bankkod* kortkod* larmkod* dørkode* alarmcode* beveiligingscode* sicherheitscode* sperrcode* entsperrcode*
@@ -77,16 +71,33 @@ _WORDS = {
         خصم طلب رقم_الهاتف خطا त्रुटि एरर ऑर्डर पिन_कोड पिनकोड ไปรษณีย์ 邮编 邮政 错误 錯誤 报错 订单 訂單 快递 单号
         航班 电话号 型号 端口 エラーコード エラー番号 郵便番号 注文 型番 電話番号 クーポン 오류_코드 에러_코드
         우편번호 주문 전화번호 쿠폰""",
+    # The longest match wins, so these hide the labels in them.
+    "harmless": """
+        palabra_clave palabras_clave año_clave fecha_clave factor_clave punto_clave momento_clave pieza_clave
+        papel_clave idea_clave pregunta_clave concepto_clave elemento_clave tema_clave clave_del_éxito clave_de_sol
+        clave_de_fa clave_de_la_vida clave_de_la_felicidad clave_está código_civil código_penal código_de_trabajo
+        código_do_trabalho code_civil code_pénal code_du_travail code_de_la_route codice_civile codice_penale
+        codice_della_strada hasło_wyborcze hasło_reklamowe hasło_przewodnie hasło_kampanii hasło_w_krzyżówce
+        hasło_w_słowniku senha_de_atendimento senha_da_fila mot_clé mots_clés mot-clé schlüsselwort schlüsselrolle
+        ключев* ключов* anahtar_kelime* kata_sandi_morse sandi_morse passwortmanager passwort-manager
+        wachtwoordmanager lösenordshanterare 密码学 密碼學 密码子 绕口令 암호화 암호학""",
+    "history": """
+        gebaut erbaut errichtet gegründet fertiggestellt zerstört besichtig* jahrhundert* könig* museum museo musée
+        museu muzeum müze* gebouwd gesticht byggd* bygget constru* costru* fundad* fondé* fondat* inaugur* siglo siècle
+        secolo século zbudow* wybudow* postaven* épült inşa dibangun постро* основан* возвед* збудов* побудов*
+        музе* χτίστηκε""",
 }
 _SHARED = "shared "
 _ALPHABETS = r"\p{Latin}\p{Cyrillic}\p{Greek}"
 _LETTERS = regex.compile(rf"[{_ALPHABETS}]+")
+_COMPOUND = regex.compile(r"(?<=\p{Latin}{3})(?:passwort|kennwort|wachtwoord|lösenord|passord|kodeord|salasana|jelsz)")
 _WORD_START = regex.compile(rf"[{_ALPHABETS}]+|[\p{{Devanagari}}\p{{Bengali}}]+|\p{{L}}")
 
 UNIT = regex.compile(
     r"""\ ?(?:[%\p{Sc}円元块塊원万萬만천年년月월日일歳岁回次個个件人]|[,.]\d\d?\b
     |(?:год\w*|рок[уі]\w*|roku|yıl\w*|eur|euros?|dólar\w*|dollars?|reais|pesos
     |francs?|chf|kr|kron\w+|zł\w*|kč|ft|lei|lira\w*|tl|rupiah|đồng|km|kg|g|ml|gram\w*|грамм\w*
+    |zimmer|räume|besucher\w*|[mм]|met(?:er|ro|ri)\w?|mètres|visit\w+|комнат\w*|метр\w*|посетител\w*
     |руб\w*|грн|гривен\w*|р|ευρώ|שקל\w*|ريال\w*
     |دينار\w*|جنيه\w*|درهم\w*|تومان|रुप\w+|টাকা)\b|บาท)""",
     regex.VERBOSE | regex.IGNORECASE,
@@ -98,13 +109,16 @@ LINK = regex.compile(
     regex.VERBOSE | regex.IGNORECASE,
 )
 """What leads from a label to its value."""
-REMARK = regex.compile(
-    r"""(?:in)?(?:corr?e[ct]|v[aá]lid|segur|sicur)|expir|caduc|scadut|bloq|bloc|d[eé]bil|debole|faible|frac|f[uo]e?rt
-    |long|larg|lung|lang|curt|cort|court|kurz|kort|err[ao]|sbagli|fals|faux|fout|verl|abgel|gesperrt|geblok|onjuist
-    |ung[uü]ltig|(?:un)?sicher|schwach|veilig|zwak|salah|lemah|oubli|perdu|obliga|import|f[aá]cil|simpl""",
+DATING = regex.compile(
+    r"""\b(?:seit|von|jahre?|anno|año|ano|année|sinds|sedan|siden|desde|depuis|dal|nel|em|en|in|roku|vuonna|tahun
+    |năm|в|у|w)\ \Z""",
     regex.VERBOSE | regex.IGNORECASE,
 )
-"""How the words begin that say something about a password, such as that it is wrong."""
+"""What leads to a year."""
+GIVING = regex.compile(
+    r"(?i)(?:[:=—–]|\b(?:ist|lautet|is|es|est|è|é|är|er|to|это|mit|met|med|con|com|avec|auf|на)) ?\Z"
+)
+"""What leads to a lock's code, even in a museum."""
 
 
 class Cue(NamedTuple):
@@ -121,7 +135,8 @@ class Cue(NamedTuple):
 def _by_opening() -> dict[str, list[tuple[str, bool, str]]]:
     """Return, by their first two letters and longest first, the words, whether each may go on, and their kinds."""
     found = defaultdict(list)
-    for kind, words in _WORDS.items():
+    labels = [("password", secret_grammar.in_all("label")), ("maybe", secret_grammar.in_all("maybe"))]
+    for kind, words in (*_WORDS.items(), *labels):
         for word in words.split():
             # Other scripts join particles to a word, or leave no spaces at all.
             goes_on = word.endswith("*") or not _LETTERS.match(word)
@@ -140,7 +155,8 @@ def cues(text: str) -> list[Cue]:
                 ending = _LETTERS.match(lower, end) if _LETTERS.match(word) else None
                 if goes_on or not ending:
                     found.append(Cue(start, ending.end() if ending else end, *_named(kind)))
-    return found
+    compounds = [Cue(*label.span(), "password", shared=False) for label in _COMPOUND.finditer(lower)]
+    return sorted(found + compounds)
 
 
 def _named(kind: str) -> tuple[str, bool]:

@@ -87,7 +87,8 @@ def is_distinctive(secret: str) -> bool:
 
 def stated_at(text: str, after: str = "") -> list[Span]:
     """Return where a text states secrets, leaving aside those that it only repeats."""
-    found = [*secret_shapes.find(text), *secret_classifier.find(text, after), *secret_other.find(text, after)]
+    judged = [span for span in secret_classifier.find(text, after) if not secret_other.is_talk(text, *span)]
+    found = [*secret_shapes.find(text), *judged, *secret_other.find(text, after)]
     return merged((start, end) for start, end in found if text[start:end] != MASK)
 
 
