@@ -3,6 +3,7 @@
 import sqlite3
 import threading
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 from sqlalchemy import Connection, NullPool, create_engine
@@ -32,7 +33,10 @@ def connect(path: Path, *, new: bool = False) -> Connection:
             connection.exec_driver_sql(f"PRAGMA {pragma}")
         if found < schema.FORMAT:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
-            schema.upgrade(connection, found)
+            if found:
+                schema.upgrade(connection, found)
+            else:
+                _create(connection)
             connection.exec_driver_sql(f"PRAGMA user_version={schema.FORMAT}")
         connection.commit()
         failure.pop_all()
@@ -56,7 +60,7 @@ def in_memory() -> Connection:
 
 def empty() -> Connection:
     """Return the record of a user who does not exist, so that reading about them creates nothing."""
-    schema.upgrade(connection := in_memory(), 0)
+    _create(connection := in_memory())
     connection.commit()
     return connection
 
@@ -74,6 +78,20 @@ def damaged(path: Path, cause: str) -> DamagedStoreError:
         f"The record {path} is damaged ({cause}), and was left as it is. "
         "Restore this user's folder from a backup; `agent-memory doctor` checks the other users."
     )
+
+
+def _create(connection: Connection) -> None:
+    for statement in _definitions():
+        connection.exec_driver_sql(statement)
+
+
+@cache
+def _definitions() -> tuple[str, ...]:
+    """Return the statements that make a record. Writing them takes SQLAlchemy longer than SQLite needs to run them."""
+    with in_memory() as connection:
+        schema.upgrade(connection, 0)
+        made = connection.exec_driver_sql("SELECT sql FROM sqlite_master WHERE name NOT GLOB 'sqlite_*' ORDER BY rowid")
+        return tuple(made.scalars())
 
 
 def _open(uri: str) -> Connection:
