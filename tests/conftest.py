@@ -1,14 +1,17 @@
+import gc
 import os
 import runpy
-import subprocess
-import sys
+import ssl
+from functools import cache
 from pathlib import Path
 
+import certifi
 import pytest
 from hypothesis import HealthCheck, settings
 
 from agent_memory import Memory, StorageSettings
 from agent_memory.testing import FakeEmbeddings
+from tests import warm
 from tests.loopback import OpenAIServer
 from tests.servers import Chroma, MySQL, Postgres
 
@@ -30,6 +33,29 @@ def pytest_configure():
     offline = Path(__file__).parent / "offline"
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(offline), os.environ.get("PYTHONPATH")]))
     runpy.run_path(str(offline / "sitecustomize.py"))
+    _read_certificates_once()
+
+
+def _read_certificates_once():
+    """Each HTTP client reads every authority's certificate, even for loopback, which takes longer than most tests."""
+    create, bundles = ssl.create_default_context, {certifi.where(), os.environ.get("SSL_CERT_FILE")} - {None}
+    shared = cache(create)
+
+    def create_or_share(*arguments, **options):
+        return (shared if options.get("cafile") in bundles else create)(*arguments, **options)
+
+    ssl.create_default_context = create_or_share
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    # What the tests import lives to the end, and the garbage collector would go through all of it again and again.
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -117,9 +143,8 @@ def openai():
 def cli(path, tmp_path):
     """Run the command in a process of its own, on the test's store."""
 
-    def run(*arguments, stdin=None, **variables):
-        env = os.environ | {"AGENT_MEMORY_PATH": str(path), "AGENT_MEMORY_EMBEDDINGS": "fake"} | variables
-        command = [sys.executable, "-m", "agent_memory", *map(str, arguments)]
-        return subprocess.run(command, input=stdin or "", capture_output=True, text=True, env=env, cwd=tmp_path)
+    def run(*arguments, stdin="", **variables):
+        variables = {"AGENT_MEMORY_PATH": str(path), "AGENT_MEMORY_EMBEDDINGS": "fake"} | variables
+        return warm.python("-m", "agent_memory", *arguments, cwd=tmp_path, stdin=stdin, **variables)
 
     return run

@@ -1,7 +1,6 @@
 """The docs' samples run, and the docs agree with the code."""
 
 import inspect
-import os
 import re
 import shlex
 import subprocess
@@ -11,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import agent_memory
+from tests import warm
 from tests.loopback import emptiest_answer
 
 ROOT = Path(__file__).parents[1]
@@ -21,17 +21,22 @@ def samples(page, language):
     return re.findall(rf"(?ms)^```(?:{language})\n(.*?)^```", page.read_text("utf-8"))
 
 
-def run(command, openai, folder):
+@pytest.fixture
+def model(openai, monkeypatch):
     openai.default = emptiest_answer
-    env = os.environ | {"OPENAI_API_KEY": "key", "OPENAI_BASE_URL": openai.url}
-    done = subprocess.run(command, cwd=folder, env=env, input="", capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
+    monkeypatch.setenv("OPENAI_API_KEY", "key")
+    monkeypatch.setenv("OPENAI_BASE_URL", openai.url)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if samples(page, "python")], ids=lambda page: page.name)
-def test_the_python_samples_run(page, openai, tmp_path):
+def test_the_python_samples_run(page, model, tmp_path):
     (tmp_path / "samples.py").write_text("\n".join(samples(page, "python")), "utf-8")
-    run([sys.executable, "samples.py"], openai, tmp_path)
+    if page.name == "README.md":  # A newcomer's first program, with nothing imported for it.
+        command = [sys.executable, "samples.py"]
+        done = subprocess.run(command, cwd=tmp_path, input="", capture_output=True, text=True, timeout=300)
+    else:
+        done = warm.python("samples.py", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
 
 
 def commands(page):
@@ -39,9 +44,10 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("agent-memory ")]
 
 
-def test_the_guides_commands_run(openai, tmp_path):
+def test_the_guides_commands_run(model, tmp_path):
     for arguments in commands(ROOT / "docs" / "guide.md"):
-        run([sys.executable, "-m", "agent_memory", *arguments], openai, tmp_path)
+        done = warm.python("-m", "agent_memory", *arguments, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
     assert (tmp_path / "memory_db" / "store.json").exists()
 
 
