@@ -11,6 +11,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, AgentState, after_model
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import merge_configs
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.errors import GraphRecursionError
 from langgraph.runtime import Runtime
@@ -24,7 +25,7 @@ from agent_memory.integrations.tools import memory_tools
 from agent_memory.integrations.transcript import NOT_SAID, question
 from agent_memory.language.reasoning import AnswerFilter
 from agent_memory.memory import Memory
-from agent_memory.operations import turns
+from agent_memory.operations import metering, turns
 from agent_memory.operations.messages.conversion import to_langchain
 from agent_memory.providers.models import describe_failure
 from agent_memory.records import limits
@@ -63,9 +64,10 @@ def answerer(
     def answer(text: str) -> Iterator[str]:
         limits.text(text, "The message", limits.MESSAGE)
         state: Any = {"messages": _prompt(user, session, memory.chat_settings.system_prompt, zone, text)}
+        metered = merge_configs(config, metering.config(user._store, metering.CHAT, counted=store))
         said: list[str] = []
         try:
-            for piece in _pieces(graph.stream(state, config, stream_mode="messages")):
+            for piece in _pieces(graph.stream(state, metered, stream_mode="messages")):
                 said.append(piece)
                 yield piece
         except ModelError as error:

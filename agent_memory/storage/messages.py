@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import takewhile
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Row, Select, bindparam, case, delete, func, insert, select, tuple_, update
@@ -14,6 +15,7 @@ from agent_memory.language.text import Span
 from agent_memory.records import Message, ToolCall
 from agent_memory.records.agents import COMMON, sees
 from agent_memory.records.encoded import Encoded
+from agent_memory.records.fingerprints import place_of, start_for, words_of
 from agent_memory.records.recipes import Recipe
 from agent_memory.records.reports import Session
 from agent_memory.runtime import clock
@@ -175,7 +177,10 @@ class Messages:
         seq = self.seqs([message.id])[message.id]
         session = self._conversation(message)
         turns = select(_c.seq).where(*session, _c.role == "user").limit(1)
-        start = self._db.scalar(turns.where(_c.seq <= seq).order_by(_c.seq.desc())) or seq
+        earlier = turns.where(_c.seq <= seq).order_by(_c.seq.desc())
+        place = message.role != "user" and place_of(message.id)
+        own = place and self._db.scalar(earlier.where(_c.id.startswith(start_for(place))))
+        start = own or self._db.scalar(earlier) or seq
         answers = _c.role.in_(["assistant", "tool"])
         # User messages that were stored together, with no answer between them, are one request and share its answers.
         stored_at = self._db.scalar(select(_c.added_at).where(self._mine, _c.seq == start))
@@ -185,7 +190,20 @@ class Messages:
         ids = self._ids(*session, _c.seq >= start, _c.seq < end, answers | _c.seq.in_([start, seq]))
         # The reply to a late retry, or to one of two turns at once, does not follow its own question.
         replies = self.seqs([reply_id(ids[0])])
+        if words_of(ids[0]):
+            ids = self._by_place(message, ids, start, end)
         return list(dict.fromkeys([*(i for i in ids if i == message.id or not _REPLY_ID.fullmatch(i)), *replies]))
+
+    def _by_place(self, message: Message, ids: list[str], start: int, end: int) -> list[str]:
+        """Correct an exchange that the endpoint stored, where a reply's id says which words it answers."""
+        session = self._conversation(message)
+        asked = [words_of(i) for i in self._ids(*session, _c.role == "user", _c.seq >= start, _c.seq < end)]
+        own = [i for i in ids if i == message.id or words_of(i) in asked or place_of(i) in ("", *asked)]
+        for words in filter(None, asked[-1:]):
+            later = self._ids(*session, _c.seq >= end, _c.id.contains(words))
+            not_again = takewhile(lambda i: words_of(i) not in asked, later)
+            own += [each.id for each in self.get(list(not_again), withdrawn_too=True).values() if each.role != "user"]
+        return own
 
     def with_replies(self, message: Message) -> list[str]:
         """Return a message's id, and those of what was said in answer to it or to the tools that it called."""

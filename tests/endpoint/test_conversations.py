@@ -209,6 +209,71 @@ def test_a_reply_that_a_removal_overtook_stays_out_even_when_it_is_resent(api, u
     assert ("Your cat is Tom." in withdrawn(user)) == (removal == "withdraw")
 
 
+def test_a_failed_turn_that_the_client_drops_stays_in_use_and_owns_no_later_reply(api, upstream, user):
+    converse(api, upstream, "Hi", "Hello", "A joke?", "First")
+    upstream.answers = [whole({"error": {}}, 500), "Second"]
+    api.call("Hi", "Hello", "A joke?", "First", "I am allergic to peanuts.")
+    api.say("Hi", "Hello", "A joke?")
+    assert sessions(user) == [["Hi", "Hello", "A joke?", "I am allergic to peanuts.", "Second"]]
+    user.forget(user.messages()[2].id)
+    assert [message.content for message in user.messages()] == ["Hi", "Hello", "I am allergic to peanuts."]
+
+
+def test_a_lone_message_that_a_named_session_repeats_is_new_unless_it_is_a_retry(api, upstream, user):
+    upstream.answers = ["One", "Lost", "Two"]
+    for attempt in "001":
+        api.say("A joke?", memory={"session": "fun"}, headers={"X-Stainless-Retry-Count": attempt})
+    assert (sessions(user), withdrawn(user)) == ([["A joke?", "One", "A joke?", "Two"]], ["Lost"])
+
+
+@named_or_not
+def test_an_edit_in_place_withdraws_only_what_it_replaces(api, upstream, user, options):
+    turns = ["Hi", "Hello", "I live in Oslo.", "Noted.", "I see a therapist.", "I see.", "I like tea.", "Good."]
+    converse(api, upstream, *turns, memory=options)
+    user.withdraw(user.messages()[4].id)
+    edited = [*turns[:2], "I live in Lima.", *turns[3:]]
+    api.say(*edited, "More", memory=options)
+    api.say(*edited, "More", "OK.", "Bye", memory=options)
+    assert withdrawn(user) == turns[2:6]
+    assert sessions(user) == [[*turns[:2], *turns[6:], *edited[2:4], "More", "OK.", "Bye", "OK."]]
+
+
+@pytest.mark.parametrize("gone, kept", [("Cats", "Dogs"), ("Dogs", "Cats")])
+def test_forget_takes_the_right_reply_of_two_turns_at_once(api, upstream, user, gone, kept):
+    options = {"memory": {"session": "pets"}}
+    upstream.answers = ["Hello", lambda _: (api.say("Hi", "Hello", "Dogs", **options), "On Cats")[1], "On Dogs"]
+    api.say("Hi", **options)
+    api.say("Hi", "Hello", "Cats", **options)
+    assert sessions(user) == [["Hi", "Hello", "Cats", "Dogs", "On Dogs", "On Cats"]]
+    user.forget(next(message.id for message in user.messages() if message.content == gone))
+    assert sessions(user) == [["Hi", "Hello", kept, f"On {kept}"]]
+
+
+@pytest.mark.parametrize("window", [1, 2])
+def test_a_forgotten_opening_can_be_said_later_by_a_client_that_trims(api, upstream, user, window):
+    options = {"memory": {"session": "trip"}}
+    converse(api, upstream, "Hi", "Hello", "Cats?", "Yes.", window=window, **options)
+    user.forget(user.messages()[0].id)
+    api.say(*history("Hi", "Hello", "Cats?", "Yes.", "Hi")[-window:], **options)
+    assert sessions(user) == [["Cats?", "Yes.", "Hi", "OK."]]
+
+
+def test_a_decorated_message_that_is_forgotten_while_it_is_answered_stays_out(api, upstream, user):
+    upstream.answers = ["Hello", lambda _: (user.forget(user.messages()[-1].id), "Dr Quux, noted.")[1]]
+    api.say("Hi")
+    reply = api.say("Hi", "Hello", "I see Dr Quux.\n\nAnswer briefly.")
+    api.say("Hi", "Hello", "I see Dr Quux.", reply, "Bye")
+    assert sessions(user) == [["Hi", "Hello", "Bye", "OK."]]
+
+
+def test_a_stock_reply_joins_no_conversations_and_bars_no_question(api, user):
+    api.say("Hi")
+    api.say("Hi", "OK.", "A secret")
+    user.forget(user.messages()[2].id)
+    api.say("Cats", "OK.", "Dogs", "OK.", "Rex")
+    assert sessions(user) == [["Cats", "OK.", "Dogs", "OK.", "Rex", "OK."], ["Hi", "OK."]]
+
+
 def test_a_reply_does_not_bring_back_an_erased_user(api, upstream, user):
     upstream.answers = [lambda _: (user.erase(), "Goodbye.")[1]]
     api.say("Erase me")

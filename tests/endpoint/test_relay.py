@@ -8,13 +8,15 @@ import threading
 import httpx
 import openai
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 
+from agent_memory.language.tokens import count_tokens
 from agent_memory.server import Upstream, create_app, user_token
 from agent_memory.server.openai import upstream as upstreams
 from agent_memory.server.registry import TokenRegistry
 from agent_memory.server.running import Server, address, listen
 from tests.endpoint.helpers import history, sessions
-from tests.endpoint.upstream import BREAK, DONE, KEY, Raw, answer, chunk, event, stream, whole
+from tests.endpoint.upstream import BREAK, DONE, KEY, Raw, answer, calling, chunk, event, stream, whole
 from tests.server.helpers import TOKEN, bearer
 
 
@@ -113,9 +115,36 @@ def test_a_compressed_body_is_read(api, upstream, user, streamed):
 
 def test_usage_is_counted_and_never_asked_for(api, upstream, user):
     api.call("One")
-    assert '"usage"' not in api.call("Two", stream=True).text
-    assert '"usage"' in api.call("Three", stream=True, stream_options={"include_usage": True}).text
-    assert spent(user) == [("chat", 3, 22, 14)]
+    assert '"usage"' in api.call("Two", stream=True, stream_options={"include_usage": True}).text
+    assert spent(user) == [("chat", 2, 22, 14)]
+    assert '"usage"' not in api.call("Three", stream=True).text
+    sent = count_tokens(upstream.requests[-1]["messages"][0]["content"])
+    assert spent(user) == [("chat", 3, 22 + sent, 14 + count_tokens("OK."))]
+
+
+def test_callbacks_see_each_call_whether_it_fails_or_is_not_stored(serve, open_memory, upstream):
+    seen = []
+
+    class Watching(BaseCallbackHandler):
+        def on_chat_model_start(self, serialized, messages, *, tags, metadata, **_):
+            seen.append((messages[0][-1].text, sorted(tags), metadata["user_id"], metadata["job"]))
+
+        def on_llm_end(self, response, **_):
+            reply = response.generations[0][0].message
+            seen.append((reply.text or reply.tool_calls[0]["args"], reply.usage_metadata["output_tokens"] > 0))
+
+        def on_llm_error(self, error, **_):
+            seen.append("failed")
+
+    api = serve(open_memory(callbacks=[Watching()]), upstream=Upstream(upstream.url))
+    upstream.answers = [whole({"error": {}}, 500), "Hello", calling("weather", city="Oslo")]
+    api.call("One")
+    api.call({"role": "critic", "content": 7}, "Two", memory={"store": False})
+    api.call("Three", stream=True)
+    whose = ["agent-memory", "job:chat", "user:alex"], "alex", "chat"
+    assert seen[::2] == [(text, *whose) for text in ("One", "Two", "Three")]
+    assert seen[1::2] == ["failed", ("Hello", True), ({"city": "Oslo"}, True)]
+    assert api.memory.user("alex").status().calls == 2
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from ddgs.engines import ENGINES
 from ddgs.engines.duckduckgo import Duckduckgo
+from langchain_core.callbacks import BaseCallbackHandler
 
 from agent_memory import ChatSettings, ConfigurationError, ModelError
 from agent_memory.integrations.agent import MOST_MODEL_CALLS, answerer
@@ -54,6 +55,21 @@ def test_a_session_goes_on_after_a_restart(open_memory):
     assert model.calls[0][0].text.startswith("Be brief.")
     assert [message.text for message in model.calls[0][1:]] == ["Six sevens?", "", "42", "It is 42.", "Double it."]
     assert said(memory.user("alex")) == ["Six sevens?", "", "42", "It is 42.", "Double it.", "84."]
+
+
+@pytest.mark.parametrize("store", [True, False])
+def test_its_calls_reach_the_callbacks_and_are_counted_if_the_turn_is_stored(open_memory, store):
+    seen = []
+
+    class Watching(BaseCallbackHandler):
+        def on_chat_model_start(self, serialized, messages, *, tags, metadata, **_):
+            seen.append((metadata["user_id"], metadata["job"], "agent-memory" in tags))
+
+    model = ScriptedChatModel([call("calculator", expression="6 * 7"), "It is 42."])
+    memory = open_memory(llm=model, callbacks=[Watching()])
+    assert "".join(answerer(memory, "alex", "s", store=store)("Six sevens?")) == "It is 42."
+    assert seen == [("alex", "chat", True)] * 2
+    assert (memory.user("alex").status().calls, "alex" in memory.users()) == (2 * store, store)
 
 
 def test_older_turns_come_back_as_a_summary(open_memory):

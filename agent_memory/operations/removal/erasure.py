@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from agent_memory.errors import NotFoundError
-from agent_memory.operations import UserStore, fingerprints
+from agent_memory.operations import UserStore
 from agent_memory.operations.notes import knowledge
 from agent_memory.operations.removal import cascade, relearning, withdrawn_notes
-from agent_memory.records import Fact, Procedure, limits, timeline
+from agent_memory.records import Fact, Procedure, fingerprints, limits, timeline
 from agent_memory.records.agents import sees
 from agent_memory.records.reports import Removal
 from agent_memory.storage import Record, Stored, collection

@@ -5,7 +5,7 @@ import re
 from collections.abc import AsyncIterable, AsyncIterator
 from typing import Any
 
-from agent_memory.records import limits
+from agent_memory.records import Usage, limits
 
 _EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 _DONE = b"[DONE]"
@@ -34,7 +34,7 @@ class Completion:
         self._expected = choices
         self._messages: dict[int, dict[str, Any]] = {}
         self._reasons: dict[int, str] = {}
-        self.usage = 0, 0
+        self.usage: Usage | None = None
         self.failed = self.ended = False
 
     @property
@@ -63,7 +63,8 @@ class Completion:
         if not isinstance(body, dict):
             return False
         if isinstance(usage := body.get("usage"), dict):
-            self.usage = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
+            counts = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
+            self.usage = Usage(*counts) if any(counts) else self.usage
         failed = bool(body.get("error"))
         for index, choice in _indexed(body.get("choices")):
             if isinstance(piece := choice.get(part), dict):

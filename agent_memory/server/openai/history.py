@@ -6,9 +6,9 @@ from typing import Any
 
 from agent_memory.errors import InvalidInputError
 from agent_memory.language.reasoning import answer_of
-from agent_memory.operations.fingerprints import Fingerprint
 from agent_memory.operations.messages.conversion import ROLES, text_of, to_messages
 from agent_memory.records import Message, Role, limits
+from agent_memory.records.fingerprints import Fingerprint
 from agent_memory.storage import digest
 
 _CUT = " […]"
@@ -34,6 +34,13 @@ class Said:
             # A name or a call can be what no record holds, and the conversation must still go on.
             message = to_messages({"role": self.role, "content": self.text}, session, metadata=metadata, agent=agent)[0]
         return replace(message, id=self.fingerprint.new_id(generated=generated))
+
+    def placed(self, place: str) -> "Said":
+        return replace(self, fingerprint=self.fingerprint._replace(place=place))
+
+    def is_within(self, stored: Message) -> bool:
+        """Whether these are a user's words that were first sent with more around them, such as retrieved text."""
+        return self.role == stored.role == "user" and "".join(self.text.split()) in "".join(stored.content.split())
 
 
 def read(messages: Sequence[Mapping[str, Any]], session: str | None, agent: str | None) -> list[Said]:

@@ -7,12 +7,12 @@ from datetime import timedelta
 from typing import Any
 
 from agent_memory.operations import UserStore, staleness, turns
-from agent_memory.operations.fingerprints import place_of, start_for, words_of
 from agent_memory.operations.messages import adding
 from agent_memory.records import Message
+from agent_memory.records.fingerprints import place_of, start_for, words_of
 from agent_memory.records.recipes import Recipe
 from agent_memory.runtime import clock
-from agent_memory.server.openai import branches, matching
+from agent_memory.server.openai import branches, forgotten, matching
 from agent_memory.server.openai.history import Said, latest_request
 from agent_memory.server.openai.matching import Match
 from agent_memory.storage import Queue, Record
@@ -30,6 +30,11 @@ class Conversation:
     session: str | None
     metadata: Mapping[str, Any]
     is_retry: bool = False
+
+    @property
+    def is_lone(self) -> bool:
+        """Whether it is a request with no history, as from a client that only ever sends its latest message."""
+        return all(said.role == "user" for said in self.history)
 
 
 @dataclass(frozen=True)
@@ -64,9 +69,12 @@ def begin(
     """Store what is new, and withdraw what it replaces. `began` says when a question's first model call was made."""
     history = conversation.history
     match = matching.best_match(record, history, conversation.session)
-    if not (match and _may_go_on(record, conversation, match)):
+    # What lay between the match and a forgotten turn was trimmed, not edited away.
+    has_gap = match and match.known + 1 < len(history) and forgotten.among(record, history, [match.known])
+    if not (match and (has_gap or _may_go_on(record, conversation, match))):
         return _add(record, conversation, _afresh(record, conversation, match), lane)
-    if branches.follow(record, user, match):
+    record.bury(map(matching.unwrapped, match.unwrapped))
+    if branches.follow(record, user, match, to_its_end=not has_gap):
         return _add(
             record,
             conversation,
@@ -83,8 +91,11 @@ def _may_go_on(record: Record, conversation: Conversation, match: Match) -> bool
     if match.at_end or match.has_own_reply:
         return True
     lost_its_reply = conversation.is_retry and clock.now() - match.stored[-1].at < _RETRIED_WITHIN
-    is_whole = all(message in match.path for message in match.stored if message.role == "user")
-    if is_whole and (conversation.session is not None or lost_its_reply):
+    asked = [message for message in match.stored if message.role == "user"]
+    is_whole, is_named = all(message in match.path for message in asked), conversation.session is not None
+    if lost_its_reply and (is_whole or (is_named and asked[-1] in match.path)):
+        return True
+    if is_whole and is_named and not conversation.is_lone:
         return True
     following = conversation.history[match.known :][:1]
     return bool(record.buried([_offered(match.path[-1].id, said) for said in following]))
@@ -93,7 +104,7 @@ def _may_go_on(record: Record, conversation: Conversation, match: Match) -> bool
 def _afresh(record: Record, conversation: Conversation, alike: Match | None = None) -> Match:
     """Begin a conversation. The examples or the greeting that its app opens each one with are stored only once."""
     history, session, known = conversation.history, conversation.session, alike.known if alike else 0
-    if known and not (known < len(history) and history[known - 1].role != "user" == history[known].role):
+    if known and not (known < len(history) and history[known].role == "user"):
         known = latest_request(history[:known]).start
     if session is None:
         return Match(f"chat-{secrets.token_hex(6)}", known, [], [])
@@ -107,8 +118,9 @@ def _add(
     history, answering = conversation.history, _question(record, match)
     last_id = match.path[-1].id if match.path else ""
     if since and staleness.overtaken(record, since) == "forgetting":
-        _discard_replies(record, last_id)
-    kept = _not_forgotten(record, history, match)
+        forgotten.discard_replies(record, last_id)
+    history = _placed(history, match)
+    kept = _not_forgotten(record, replace(conversation, history=history), match)
     messages = [said.to_store(match.session, record.agent, conversation.metadata) for said in kept]
     if len(history) == len(messages) == 1:  # A client that sends only its latest message gives no place to know it by.
         messages = [turns.retried(messages[0], match.stored) or messages[0]]
@@ -124,22 +136,44 @@ def _add(
     return replace(turn, question=question, last_id=added[-1].id if added else last_id, is_certain=is_certain)
 
 
-def _not_forgotten(record: Record, history: Sequence[Said], match: Match) -> list[Said]:
+def _placed(history: Sequence[Said], match: Match) -> Sequence[Said]:
+    """Place what follows the match after the question as it is stored, not as the client resends it."""
+    if not match.path or match.edited:
+        return history
+    end = next((at + 1 for at in range(match.known, len(history)) if history[at].role == "user"), len(history))
+    place = matching.turn_of(match.path[-1])
+    return [said.placed(place) if match.known <= at < end else said for at, said in enumerate(history)]
+
+
+def _not_forgotten(record: Record, conversation: Conversation, match: Match) -> list[Said]:
     """Return the new messages but for those that were forgotten, and their replies, which may repeat them."""
-    new, asked = history[match.known :], latest_request(history)
-    starts = [start for said in (*match.skipped, *new) for start in (said.fingerprint.here, said.fingerprint.anywhere)]
-    discarded = [_replies_to(message.id) for message in match.path[-1:]]
-    buried = record.buried([*starts, *discarded])
-    kept = [said for said in match.skipped if said.fingerprint.anywhere not in buried]
-    is_barred = not buried.isdisjoint(discarded)
-    for at, said in enumerate(new, match.known):
-        # Words that were forgotten in another place can be said anew, though only as the latest request.
-        is_resent = said.role == "user" and at not in asked
-        is_forgotten = (said.fingerprint.anywhere if is_resent else said.fingerprint.here) in buried
+    history, asked = conversation.history, latest_request(conversation.history)
+    new = range(match.known, len(history))
+    resent = forgotten.among(record, history, (at for at in new if at not in asked))
+    discarded = [forgotten.replies_to(message.id) for message in match.path[-1:]]
+    wrapped = {at: matching.unwrapped(history[at]) for at in new[:-1]}
+    buried = record.buried([*(history[at].fingerprint.here for at in new), *discarded, *wrapped.values()])
+    # The reply by which a reworded question is known may be trimmed away next time.
+    record.bury(wrapped[at] for at in resent if history[at].role == "user")
+    if _is_said_anew(conversation, match):
+        buried = set()
+    kept, is_barred, is_new_turn = list(match.skipped), not buried.isdisjoint(discarded), False
+    for at in new:
+        said = history[at]
+        # Words that were forgotten in another place can be said anew: as the latest request, or in reply to a new one.
+        is_forgotten = said.fingerprint.here in buried or (at in resent and (said.role == "user" or not is_new_turn))
         is_barred = is_forgotten or (is_barred and said.role != "user")
-        if not is_barred:
+        if not is_barred and wrapped.get(at) not in buried:
             kept.append(said)
+            is_new_turn |= said.role == "user"
     return kept
+
+
+def _is_said_anew(conversation: Conversation, match: Match) -> bool:
+    """Whether the session's client sends no history, so that every message looks like an opening and none is resent."""
+    last = next((message for message in reversed(match.stored) if message.role == "user"), None)
+    is_usual = last is not None and place_of(last.id) == conversation.history[0].fingerprint.place
+    return is_usual and conversation.is_lone and not conversation.is_retry
 
 
 def _question(record: Record, match: Match) -> Message | None:
@@ -153,7 +187,13 @@ def _question(record: Record, match: Match) -> Message | None:
 
 def _shown(conversation: Conversation, stored: Sequence[Message]) -> list[Message]:
     words = {said.fingerprint.words for said in conversation.history}
-    return [message for message in stored if words_of(message.id) in words]
+    wrapped = {place_of(m.id) for m in stored if m.role != "user" and words_of(m.id) in words} - words
+    asked = [said for said in conversation.history if said.role == "user"]
+    return [
+        message
+        for message in stored
+        if (own := words_of(message.id)) in words or (own in wrapped and any(s.is_within(message) for s in asked))
+    ]
 
 
 def finish(
@@ -165,10 +205,14 @@ def finish(
     recipe: Recipe | None,
 ) -> Message | None:
     """Store the model's first choice, and return its question."""
+    if staleness.erased(record, turn.start):
+        return None
     if not (turn.question and record.messages.seqs([turn.question.id])):
+        forgotten.discard(record, turn.question, choices)
         return None
     if staleness.overtaken(record, turn.start) == "forgetting":
-        _discard_replies(record, turn.last_id)
+        forgotten.discard_replies(record, turn.last_id)
+        forgotten.discard(record, None, choices)
         return None
     if not choices or not (turn := _apart(record, conversation, turn, lane)).question:
         return None
@@ -195,15 +239,6 @@ def _apart(record: Record, conversation: Conversation, turn: OpenTurn, lane: str
             return turn
         twin = _afresh(record, conversation, matching.best_match(record, history, None))
     return replace(_add(record, conversation, twin, lane), start=turn.start)
-
-
-def _discard_replies(record: Record, last_id: str) -> None:
-    """The client has what the model wrote after this message, whole or in part, and will send it back."""
-    record.bury([_replies_to(last_id)])
-
-
-def _replies_to(message_id: str) -> str:
-    return f"replies to {message_id}"
 
 
 def _offered(message_id: str, choice: Said) -> str:

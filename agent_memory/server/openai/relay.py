@@ -32,7 +32,7 @@ class Relay(Response):
         self._outcome = (
             "The user's message was stored; send it again to retry." if turn and turn.stores else "Try again."
         )
-        self._to_do: list[Callable[[Completion], None]] = [turn.count] if turn else []
+        self._to_do: list[Callable[[Completion], None]] = [turn.run.end] if turn else []
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         relaying, leaving = asyncio.create_task(self._relay(send)), asyncio.create_task(_until_gone(receive))
@@ -95,12 +95,12 @@ class Relay(Response):
 
 
 def _attempt(steps: list[Callable[[Completion], None]], completion: Completion) -> None:
-    try:
-        for step in steps:
+    for step in steps:
+        try:
             step(completion)
-    except AgentMemoryError as error:
-        # The reply is paid for, and the client's next request brings it back.
-        log.warning("A reply was passed on, but could not be recorded (%s).", type(error).__name__)
+        except AgentMemoryError as error:
+            # The reply is paid for, and the client's next request brings it back.
+            log.warning("A reply was passed on, but could not be recorded (%s).", type(error).__name__)
 
 
 async def _until_gone(receive: Receive) -> None:

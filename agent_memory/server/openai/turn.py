@@ -5,8 +5,8 @@ import threading
 from dataclasses import dataclass, replace
 
 from agent_memory.errors import AgentMemoryError
-from agent_memory.operations import fingerprints, metering, searching, staleness
-from agent_memory.records import limits
+from agent_memory.operations import searching, staleness
+from agent_memory.records import fingerprints, limits
 from agent_memory.records.recipes import Recipe
 from agent_memory.search.filters import Filter
 from agent_memory.search.question import Question
@@ -15,6 +15,7 @@ from agent_memory.server.openai.completion import Completion
 from agent_memory.server.openai.learners import Learners
 from agent_memory.server.openai.recording import Conversation
 from agent_memory.server.openai.request import ChatRequest
+from agent_memory.server.openai.tracing import Run
 from agent_memory.user import User
 
 _KEPT = 1024
@@ -81,6 +82,7 @@ class Turn:
         changed = earlier is not None and earlier.memories != memories
         messages = prompt.with_memories(body["messages"], memories, changed=changed)
         self.body = json.dumps(body | {"messages": messages}, separators=(",", ":")).encode()
+        self.run = Run(user, self._model, messages, counted=self.stores)
 
     def _began(self, question_id: str) -> staleness.Start | None:
         return recalled.start if (recalled := self._rounds.get(self._user, question_id)) else None
@@ -109,9 +111,10 @@ class Turn:
 
     def finish(self, completion: Completion) -> None:
         """Store the reply, if it is whole."""
-        if not (question := self._open.question):
+        if not (self.stores and self._asked):
             return
-        agent, place = self._user.agent, fingerprints.words_of(question.id) or self._asked[-1].fingerprint.words
+        agent, question = self._user.agent, self._open.question
+        place = fingerprints.words_of(question.id if question else "") or self._asked[-1].fingerprint.words
         choices = []
         for fields, reason in completion.choices() if completion.is_whole else ():
             said = history.said("assistant", fields, place, agent)
@@ -121,11 +124,7 @@ class Turn:
         answered = self._user._store.update(
             recording.finish, self._conversation, self._open, choices, lane, self._recalled.recipe
         )
-        if choices:
+        if choices and question:
             calls_tools = any(said.fields.get("tool_calls") or said.fields.get("function_call") for said in choices)
             recalled = replace(self._recalled, start=self._open.start)
             self._rounds.put(self._user, (answered or question).id, recalled if calls_tools else None)
-
-    def count(self, completion: Completion) -> None:
-        if self.stores:
-            self._user.record_usage(metering.CHAT, *completion.usage)

@@ -56,6 +56,17 @@ def is_generated(message_id: str) -> bool:
     return bool((found := _ID.fullmatch(message_id)) and found[3])
 
 
+def answered_with(reply_words: str, place: str = "") -> str:
+    """Return the tombstone of the question that got this reply, in one `place` or in any, however it is worded."""
+    return f"{place} answered with {reply_words}"
+
+
 def to_bury(message_ids: Iterable[str]) -> list[str]:
     """Return the tombstones that keep these messages out, whatever ids they would get the next time."""
-    return [start for mark in map(Fingerprint.of, message_ids) if mark for start in (mark.anywhere, mark.here)]
+    marks = {message_id: mark for message_id in message_ids if (mark := Fingerprint.of(message_id))}
+    places = {mark.words: mark.place for mark in marks.values()}
+    replies = [mark for message_id, mark in marks.items() if is_generated(message_id) and mark.place in places]
+    return [
+        *(start for mark in marks.values() for start in (mark.anywhere, mark.here)),
+        *(answered_with(reply.words, place) for reply in replies for place in ("", places[reply.place])),
+    ]
