@@ -15,8 +15,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-dashboard:
-	cd dashboard && npm ci && npm run build
+# Generates the API's types from the OpenAPI document, and builds against them.
+dashboard: .venv/.dev
+	cd dashboard && npm ci && ../$(BIN)/python openapi.py | npm run types && npm run build
 
 # OpenAI's client for Node, which the endpoint is tested with.
 node-client:

@@ -11,6 +11,7 @@ export default defineConfig({
     license: { fileName: "third-party-licenses.txt" },
     modulePreload: false,
     rolldownOptions: {
+      input: ["index.html", "remembered.html"],
       // They mark the boundary for server components, of which there are none.
       checks: { moduleLevelDirective: false },
     },

@@ -1,17 +1,12 @@
-import "@fontsource-variable/inter/wght.css";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
-import { adoptToken } from "./route";
+import { startRouting } from "./route";
 import { App } from "./shell/App";
-import "./styles/base.css";
-import "./styles/shell.css";
-import "./styles/parts.css";
-import "./styles/views.css";
-import "./styles/graph.css";
-import "./styles/detail.css";
+import { joinOtherTabs } from "./shell/tabs";
+import "./styles";
 
-adoptToken();
-addEventListener("hashchange", adoptToken);
+startRouting();
+joinOtherTabs();
 
 createRoot(document.getElementById("root")!).render(
   <StrictMode>

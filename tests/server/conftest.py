@@ -59,5 +59,5 @@ def page(browser):
         tab.on("request", lambda request: requests.append((request.url, request.headers.get("referer", ""))))
         yield tab
     assert not faults
-    assert all(url.startswith("http://127.0.0.1:") for url, _ in requests)
-    assert not any(TOKEN in url.partition("#")[0] + referer for url, referer in requests)
+    assert all(url.removeprefix("blob:").startswith("http://127.0.0.1:") for url, _ in requests)
+    assert not any(token in url.partition("#")[0] + referer for url, referer in requests for token in (TOKEN, "=user."))

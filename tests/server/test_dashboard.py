@@ -8,19 +8,8 @@ from playwright.sync_api import expect
 from agent_memory.testing import ScriptedLearner
 from tests.helpers import day, finish, start, texts
 from tests.loopback import Answer
+from tests.server.browsing import bubbles, button, choose_session, dialog, field, link, region
 from tests.server.helpers import episode, related, take_in, visit
-
-
-def region(page, name):
-    return page.get_by_role("region", name=name)
-
-
-def link(page, name):
-    return page.get_by_role("link", name=name, exact=True)
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 @pytest.fixture
@@ -44,7 +33,7 @@ def test_the_four_layers_are_shown_together_and_one_by_one(page, api, alex, job,
 
     link(menu, "Short-term").click()
     expect(rows).to_have_text(["I joined Initech"])
-    page.get_by_label("Session").select_option("2020")
+    choose_session(page, page, "2020")
     expect(rows).to_have_text(["I joined Acme"])
 
     link(menu, "Episodic").click()
@@ -65,7 +54,7 @@ def test_the_four_layers_are_shown_together_and_one_by_one(page, api, alex, job,
 
 def test_another_processs_writes_and_searches_appear_without_a_reload(page, api, path):
     visit(page, api, user=None)
-    expect(page.get_by_role("heading", name="Nothing is stored yet")).to_be_visible()
+    expect(page.get_by_role("heading", name="Nothing is stored about any user yet")).to_be_visible()
     code = """
         alex.add("The first message")
         input()
@@ -77,7 +66,7 @@ def test_another_processs_writes_and_searches_appear_without_a_reload(page, api,
     other = start(path, code)
     try:
         expect(region(page, "Episodic")).to_contain_text("The first message", timeout=90_000)
-        expect(region(page, "Long-term")).to_contain_text("No facts yet")
+        expect(region(page, "Long-term")).to_contain_text("No current facts")
         print(file=other.stdin, flush=True)
         expect(region(page, "Long-term")).to_contain_text("Moved to Lisbon")
         link(page, "Activity").click()
@@ -114,18 +103,20 @@ def test_a_fact_shows_its_history_and_sources_and_is_corrected_and_forgotten(pag
 
 def test_a_query_shows_each_hits_signals_and_the_exact_context(page, api, alex, job):
     visit(page, api, "recall")
-    page.get_by_label("Tokens").fill("80")
-    page.get_by_label("Query").fill("Where do I work?")
+    field(page, "Query").fill("Where do I work?")
     page.keyboard.press("Enter")
-    hits, context = alex.recall("Where do I work?"), alex.context("Where do I work?", max_tokens=80)
-    expect(region(page, "Hits").get_by_role("link")).to_have_text(texts(hits))
-    expect(region(page, "Hits").get_by_role("listitem").first.locator("dt")).to_have_text(list(hits[0].signals))
+    context = alex.preview_chat("Where do I work?", session="dashboard").context
+    shown = region(page, "In the context")
+    expect(shown.get_by_role("link")).to_have_text(texts(context.hits))
+    expect(shown.get_by_role("listitem").first.locator("dt")).to_have_text(list(context.hits[0].signals))
     assert page.locator(".exact pre").text_content() == context.text
-    expect(page.get_by_text(f"{context.tokens} of 80 tokens")).to_be_visible()
+    expect(page.get_by_text(f"{context.tokens} of 1,000 tokens")).to_be_visible()
 
-    alex.remember("Works from home on Fridays")
-    button(page, "Search again").click()
-    expect(region(page, "Hits")).to_contain_text("Works from home on Fridays")
+    alex.remember("Works from home on Fridays", pinned=True)
+    expect(shown).to_contain_text("Works from home on Fridays")
+    link(page, "Ranking").click()
+    expect(region(page, "Hits").get_by_role("link")).to_have_text(texts(alex.recall("Where do I work?", store=False)))
+    assert len(alex.retrievals()) == 1
 
 
 def test_the_graph_narrows_to_an_entity_and_leads_to_the_fact(page, api, alex, tmp_path):
@@ -146,13 +137,13 @@ def test_chat_shows_a_failure_retries_it_and_says_what_was_recalled(page, serve,
     visit(page, serve(memory))
     button(page, "Chat").click()
     chat = page.get_by_role("complementary", name="Chat")
-    chat.get_by_label("Message").fill("What should I cook?")
+    field(chat, "Message").fill("What should I cook?")
     page.keyboard.press("Enter")
     expect(chat.get_by_role("alert")).to_contain_text("cut short")
     button(chat, "Try again").click()
-    chat.get_by_text("Given 1 memory").click()
-    expect(link(chat, "Allergic to peanuts")).to_be_visible()
-    expect(chat.locator(".turn > .prose")).to_have_text(["What should I cook?", "Try a risotto."])
+    link(chat, "What it was given").click()
+    expect(link(dialog(page), "Allergic to peanuts")).to_be_visible()
+    expect(bubbles(page)).to_have_text(["What should I cook?", "Try a risotto."])
     assert texts(memory.user("alex").messages()) == ["What should I cook?", "Try a risotto."]
 
 
@@ -177,4 +168,10 @@ def test_a_long_history_is_read_and_shown_one_page_at_a_time(page, api, alex):
     for shown in ("51–100 of 120", "101–120 of 120"):
         button(page, "Next").click()
         expect(page.get_by_text(shown)).to_be_visible()
+    page.reload()
     expect(rows).to_have_text([f"Message {number}" for number in range(19, -1, -1)])
+    alex.forget(alex.messages()[20].id)  # The page began after this one.
+    expect(region(page, "119 messages")).to_be_visible()
+    expect(rows).to_have_count(20)
+    page.go_back()
+    expect(rows.first).to_have_text("Message 69")

@@ -1,21 +1,23 @@
 /** Following the server's stream of events, and reading again whatever they make stale. */
 
-import { useQueryClient, type QueryClient } from "@tanstack/react-query";
+import { useQueries, useQueryClient, type QueryClient } from "@tanstack/react-query";
 import { useEffect, useState, useSyncExternalStore } from "react";
-import { ApiError, events } from "./client";
+import { discardAllOf } from "../chat/turns";
+import { ApiError, call, events } from "./client";
+import type { Scope } from "./endpoints";
+import { ownerOf, useViewing } from "./viewing";
 
 export type Connection = "connecting" | "live" | "offline" | "store failing" | "refused";
 
 const RECONNECT_MS = 1500;
-// A search is itself logged as a retrieval, so running it again is left to the viewer.
-const KEPT = ["search", "reply"];
+const SHARED_POLL_MS = 3000;
 
 const pause = (milliseconds: number) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /** Return a function that refreshes some queries. Calls during a refresh become one more refresh after it. */
-function refresher(client: QueryClient, user: string, stale: (path: string) => boolean) {
+function refresher(client: QueryClient, owner: string, stale: (endpoint: string) => boolean) {
   const filters = {
-    queryKey: [user],
+    queryKey: [owner],
     predicate: ({ queryKey }: { queryKey: readonly unknown[] }) => stale(String(queryKey[1])),
   };
   let wanted = false;
@@ -37,18 +39,19 @@ function refresher(client: QueryClient, user: string, stale: (path: string) => b
   };
 }
 
-async function follow(client: QueryClient, user: string, signal: AbortSignal, report: (state: Connection) => void) {
-  const refreshMemory = refresher(client, user, (path) => !KEPT.includes(path));
-  const refreshLog = refresher(client, user, (path) => path.startsWith("retrievals"));
+async function follow(client: QueryClient, scope: Scope, signal: AbortSignal, report: (state: Connection) => void) {
+  const refreshMemory = refresher(client, ownerOf(scope), () => true);
+  const refreshLog = refresher(client, ownerOf(scope), (endpoint) => endpoint.startsWith("GET retrievals"));
   while (!signal.aborted) {
     try {
-      for await (const { name } of events("events", { params: { user }, signal })) {
+      for await (const { name, data } of events("GET events", { scope, signal })) {
         report(name === "error" ? "store failing" : "live");
         if (name === "status") void refreshMemory();
+        if (name === "removed" && (data as { erased: boolean }).erased) discardAllOf(ownerOf(scope));
         if (name === "retrieval") void refreshLog();
       }
     } catch (error) {
-      if (error instanceof ApiError && error.status >= 400 && error.status < 500) return report("refused");
+      if (error instanceof ApiError && [400, 401, 403, 422].includes(error.status)) return report("refused");
       if (!signal.aborted) report("offline");
     }
     await pause(RECONNECT_MS);
@@ -60,16 +63,29 @@ function onVisibility(listener: () => void) {
   return () => document.removeEventListener("visibilitychange", listener);
 }
 
-export function useLive(user: string): Connection {
+export function useLive(): Connection {
+  const { scope } = useViewing();
   const client = useQueryClient();
   const [state, setState] = useState<Connection>("connecting");
   // A browser opens only six connections to a server, so hidden tabs give theirs up.
   const hidden = useSyncExternalStore(onVisibility, () => document.hidden);
+  const sharedRevisions = useSharedRevisions();
   useEffect(() => {
     if (hidden) return;
     const abort = new AbortController();
-    void follow(client, user, abort.signal, setState);
+    void follow(client, scope, abort.signal, setState);
     return () => abort.abort();
-  }, [client, user, hidden]);
+  }, [client, scope, hidden, sharedRevisions]); // A new stream begins with a status, which refreshes everything.
   return state;
+}
+
+/** A user's stream says nothing of the shared memories that are recalled with theirs, and streams are scarce. */
+function useSharedRevisions() {
+  const { scope, isMain } = useViewing();
+  const queries = (isMain ? (scope.shared ?? []) : []).map((name) => ({
+    queryKey: [null, "revision", name],
+    queryFn: () => call("GET status", { scope: { shared_memory: name } }),
+    refetchInterval: SHARED_POLL_MS,
+  }));
+  return useQueries({ queries, combine: (found) => found.map(({ data }) => data?.revision).join() });
 }

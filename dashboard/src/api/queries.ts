@@ -1,59 +1,37 @@
-/** Reads and writes of the chosen user's memory. Every cache key starts with the user, then the route. */
+/** Reads and writes of the memory on show. Every cache key starts with its owner, then the endpoint. */
 
 import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
-import { createContext, use, useState } from "react";
-import { call, type Params } from "./client";
-import type { Me, Page } from "./types";
+import { call } from "./client";
+import type { Endpoint, Input, Params, Result } from "./endpoints";
+import { useViewing } from "./viewing";
 
-export const Viewing = createContext<{ user: string; me: Me } | null>(null);
-export const useViewing = () => use(Viewing)!;
-
-export function useRead<T>(path: string, params: Params = {}) {
-  const { user } = useViewing();
-  return useQuery({
-    queryKey: [user, path, params],
-    queryFn: ({ signal }) => call<T>(path, { params: { user, ...params }, signal }),
-    placeholderData: keepPreviousData,
+export function useRead<E extends Endpoint>(endpoint: E, params?: Params<E>, { enabled = true } = {}) {
+  const { owner, scope } = useViewing();
+  return useQuery<Result<E>>({
+    queryKey: [owner, endpoint, params, scope],
+    queryFn: ({ signal }) => call(endpoint, { scope, params, signal }),
+    placeholderData: enabled ? keepPreviousData : undefined,
+    enabled,
   });
 }
 
-/** One page at a time, so that the document stays small however much is stored. */
-export function usePages<T>(path: string, params: Params, limit: number) {
-  const filter = JSON.stringify(params);
-  const [trail, setTrail] = useState({ filter, cursors: [] as (string | number)[] });
-  const cursors = trail.filter === filter ? trail.cursors : [];
-  const cursorName = path === "messages" ? "before" : "offset";
-  const query = useRead<Page<T, string | number>>(path, { ...params, limit, [cursorName]: cursors.at(-1) });
-  const next = query.data?.next;
-  const move = (to: typeof cursors) => setTrail({ filter, cursors: to });
-  return {
-    query,
-    start: cursors.length * limit,
-    back: cursors.length ? () => move(cursors.slice(0, -1)) : undefined,
-    forward: next == null ? undefined : () => query.isPlaceholderData || move([...cursors, next]),
-  };
-}
-
-export type Pages<T> = ReturnType<typeof usePages<T>>;
-
-interface Write {
-  path: string;
-  method?: "POST" | "DELETE";
-  params?: Params;
-  body?: unknown;
+/** A read that is about no one memory, such as the list of users. */
+export function useServerRead<E extends Endpoint>(endpoint: E, params?: Params<E>, refetchInterval?: number) {
+  return useQuery<Result<E>>({
+    queryKey: [null, endpoint, params],
+    queryFn: ({ signal }) => call(endpoint, { params, signal }),
+    placeholderData: keepPreviousData,
+    refetchInterval,
+  });
 }
 
 /** A change, after which everything on show is read again. A failed one may have stored a part, so then too. */
-export function useWrite<T>(onDone?: (result: T) => void) {
-  const { user } = useViewing();
+export function useWrite<E extends Endpoint>(endpoint: E, onDone?: (result: Result<E>) => void) {
+  const { scope } = useViewing();
   const client = useQueryClient();
   return useMutation({
-    mutationFn: ({ path, method = "POST", params, body }: Write) =>
-      call<T>(path, { method, params: { user, ...params }, body }),
+    mutationFn: (input: Input<E>) => call(endpoint, { scope, ...input }),
     onSuccess: (result) => onDone?.(result),
-    onSettled: (_result, _error, { method }) => {
-      if (method === "DELETE") void client.resetQueries({ queryKey: [user, "reply"] });
-      void client.invalidateQueries({ queryKey: [user] });
-    },
+    onSettled: () => void client.invalidateQueries(),
   });
 }

@@ -24,10 +24,11 @@ export function Dialog({ title, className, onClose, children }: Props) {
       className={className}
       aria-labelledby={id}
       onCancel={(event) => {
+        if (event.target !== ref.current) return; // A file field and an inner dialog send this too.
         event.preventDefault();
-        event.stopPropagation();
         onClose();
       }}
+      onKeyDown={(event) => event.key === "Escape" && event.stopPropagation()}
       onMouseDown={(event) => event.target === ref.current && onClose()}
     >
       <div className="sheet">

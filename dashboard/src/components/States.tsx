@@ -1,8 +1,9 @@
 /** What stands in for data that is loading, missing or unreachable. */
 
 import type { UseQueryResult } from "@tanstack/react-query";
-import { Inbox, TriangleAlert, type LucideIcon } from "lucide-react";
-import type { ReactNode } from "react";
+import { Inbox, Info, TriangleAlert, type LucideIcon } from "lucide-react";
+import { use, type ReactNode } from "react";
+import { Words } from "../words";
 
 export function Loading() {
   return (
@@ -30,12 +31,31 @@ export function Empty({ icon: Icon = Inbox, title, children }: EmptyProps) {
   );
 }
 
+export function Notice({
+  warn = false,
+  action,
+  children,
+}: {
+  warn?: boolean;
+  action?: ReactNode;
+  children: ReactNode;
+}) {
+  return (
+    <div className={`notice ${warn ? "warn" : ""}`} role="status">
+      {warn ? <TriangleAlert size={16} /> : <Info size={16} />}
+      <p>{children}</p>
+      {action}
+    </div>
+  );
+}
+
 export function Failure({ error, retry }: { error: Error | null; retry?: () => void }) {
+  const { explain } = use(Words);
   if (!error) return null;
   return (
     <div className="notice failure" role="alert">
       <TriangleAlert size={16} />
-      <p>{error.message}</p>
+      <p>{explain(error)}</p>
       {retry && (
         <button type="button" onClick={() => retry()}>
           Try again

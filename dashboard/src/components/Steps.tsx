@@ -1,4 +1,4 @@
-import type { Procedure } from "../api/types";
+import type { Procedure } from "../api/schema";
 import { Prose } from "./parts";
 
 export function Steps({ procedure: { description, steps, script } }: { procedure: Procedure }) {

@@ -1,14 +1,15 @@
 /** Small pieces that every view uses. */
 
-import { useId, useState, type ReactNode } from "react";
-import type { Kind } from "../api/types";
-import { number, shorten, TIMES } from "../format";
-import { href, useRoute } from "../route";
+import { use, useId, useState, type ReactNode } from "react";
+import { number, shorten } from "../format";
+import type { Kind } from "../memories";
+import { formatted, Zone, type Precision } from "../time";
 
-export function Time({ at, to = "minute" }: { at: string; to?: keyof typeof TIMES }) {
+export function Time({ at, to = "minute" }: { at: string; to?: Precision }) {
+  const zone = use(Zone);
   return (
-    <time dateTime={at} title={at}>
-      {TIMES[to].format(new Date(at))}
+    <time dateTime={at} title={formatted(at, "minute", zone)}>
+      {formatted(at, to, zone)}
     </time>
   );
 }
@@ -40,13 +41,20 @@ export function Tag({ tone, title, children }: { tone?: Kind | "warn"; title?: s
   );
 }
 
-/** The start of a memory's text, as a link that opens its details. It makes the whole of its row clickable. */
-export function MemoryLink({ id, text, most = 400 }: { id: string; text: string; most?: number }) {
-  const route = useRoute();
+export function AgentTag({ agent }: { agent: string | null }) {
+  return agent && <Tag title="The agent that recorded it">agent: {agent}</Tag>;
+}
+
+export function Figures({ figures }: { figures: Record<string, string> }) {
   return (
-    <a className="prose opens" dir="auto" href={href({ ...route, open: id })}>
-      {shorten(text.trim(), most) || "(no text)"}
-    </a>
+    <dl className="figures">
+      {Object.entries(figures).map(([name, value]) => (
+        <div key={name}>
+          <dt>{name}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
   );
 }
 
@@ -80,20 +88,5 @@ export function Card({ title, aside, className = "", children }: CardProps) {
       </header>
       {children}
     </section>
-  );
-}
-
-/** The first of `names` is the tab on show until another is chosen. */
-export function Tabs({ names }: { names: Record<string, string> }) {
-  const route = useRoute();
-  const current = route.tab && Object.hasOwn(names, route.tab) ? route.tab : Object.keys(names)[0];
-  return (
-    <nav className="tabs" aria-label="Parts of this layer">
-      {Object.entries(names).map(([tab, label]) => (
-        <a key={tab} href={href({ ...route, tab })} aria-current={tab === current ? "page" : undefined}>
-          {label}
-        </a>
-      ))}
-    </nav>
   );
 }

@@ -1,111 +1,84 @@
 /** One memory of any kind: its text, where it came from, and what can be done with it. */
 
-import { Trash2 } from "lucide-react";
-import { useState, type ReactNode } from "react";
-import { ApiError } from "../api/client";
+import { isGone } from "../api/client";
 import { useRead } from "../api/queries";
-import type { Found } from "../api/types";
+import type { MemoryWithSources } from "../api/schema";
+import { useViewing, Viewing, viewingOf } from "../api/viewing";
 import { Dialog } from "../components/Dialog";
-import { Messages, wordsOf } from "../components/Messages";
-import { Prose, Time } from "../components/parts";
+import { Messages } from "../components/Messages";
 import { Empty, Loaded } from "../components/States";
-import { Steps } from "../components/Steps";
 import { number } from "../format";
-import { go } from "../route";
-import { FactEditor, FactHistory } from "./FactDetail";
-import { Forget } from "./Forget";
+import { closePanel } from "../route";
+import { FactDetail } from "./FactDetail";
+import { KnowledgeDetail } from "./KnowledgeDetail";
+import { ProcedureDetail } from "./ProcedureDetail";
+import { EpisodeDetail, MessageDetail } from "./SaidDetail";
+import { Unsaved } from "./Unsaved";
 
 const TITLES = { message: "Message", fact: "Fact", knowledge: "Knowledge", procedure: "Procedure", episode: "Episode" };
 
-const close = () => go({ open: undefined }, { replace: true });
+const NO_SOURCES: Record<NonNullable<MemoryWithSources["origin"]>, string> = {
+  said: "None can be shown.",
+  "stored directly": "None: it was stored directly.",
+  "source forgotten": "The message that it came from was forgotten.",
+  "source not imported": "It was imported without the message that it came from.",
+  "source expired": "The message that it came from has expired.",
+  "source out of view": "The message that it came from is another agent’s, or is withdrawn.",
+};
 
-export function Detail({ id }: { id: string }) {
-  const query = useRead<Found>("memory", { id });
-  const gone = query.error instanceof ApiError && query.error.status === 404;
+/** `from` names the shared memory that has it. */
+export function Detail({ id, from }: { id: string; from?: string }) {
+  const viewing = useViewing();
+  // It keeps the owner, so that it is refreshed with the view under it.
+  const there = from && { ...viewingOf(viewing.me, { shared_memory: from }), owner: viewing.owner };
   return (
-    <Dialog title={query.data ? TITLES[query.data.kind] : "Memory"} className="drawer" onClose={close}>
-      {gone ? (
-        <Empty title="This memory is gone">It was forgotten, or it expired.</Empty>
+    <Viewing value={there || viewing}>
+      <Panel id={id} />
+    </Viewing>
+  );
+}
+
+function Panel({ id }: { id: string }) {
+  const query = useRead("GET memory", { id });
+  return (
+    <Dialog title={query.data ? TITLES[query.data.kind] : "Memory"} className="drawer" onClose={closePanel}>
+      {isGone(query.error) ? (
+        <>
+          <Empty title="This memory is gone">It was forgotten or replaced, it expired, or it is another agent’s.</Empty>
+          {query.data && <Unsaved memory={query.data.memory} />}
+        </>
       ) : (
-        <Loaded query={query}>{(found) => <Contents key={found.memory.id} found={found} />}</Loaded>
+        <Loaded query={query}>
+          {(found) => (
+            <div className="detail">
+              <Contents found={found} />
+              <Sources found={found} />
+            </div>
+          )}
+        </Loaded>
       )}
     </Dialog>
   );
 }
 
-function Contents({ found }: { found: Found }) {
-  const [forgetting, setForgetting] = useState(false);
-  const forget = (
-    <button type="button" className="danger" onClick={() => setForgetting(true)}>
-      <Trash2 size={15} /> Forget
-    </button>
-  );
-  return (
-    <div className="detail">
-      {found.kind === "fact" ? (
-        <FactEditor fact={found.memory}>{forget}</FactEditor>
-      ) : (
-        <>
-          {found.kind === "procedure" ? (
-            <Steps procedure={found.memory} />
-          ) : (
-            <Prose text={found.kind === "message" ? wordsOf(found.memory) : found.memory.text} />
-          )}
-          <div className="actions">{forget}</div>
-        </>
-      )}
-      <dl>
-        {Object.entries({ ...propertiesOf(found), Id: <code>{found.memory.id}</code> }).map(
-          ([name, value]) =>
-            value && (
-              <div key={name}>
-                <dt>{name}</dt>
-                <dd>
-                  <bdi>{value}</bdi>
-                </dd>
-              </div>
-            ),
-        )}
-      </dl>
-      {found.kind === "fact" && <FactHistory id={found.memory.id} />}
-      {"sources" in found.memory && (
-        <section aria-label="Source messages">
-          <h3>Source messages</h3>
-          {found.memory.sources.length > found.sources.length && (
-            <p className="muted">
-              The last {found.sources.length} of {number(found.memory.sources.length)}.
-            </p>
-          )}
-          {found.sources.length ? (
-            <Messages messages={found.sources} />
-          ) : (
-            <p className="muted">None: it was stored directly.</p>
-          )}
-        </section>
-      )}
-      {forgetting && <Forget id={found.memory.id} onClose={() => setForgetting(false)} onDone={close} />}
-    </div>
-  );
+function Contents({ found: { memory, state } }: { found: MemoryWithSources }) {
+  if ("role" in memory) return <MessageDetail key={memory.id} message={memory} />;
+  if ("steps" in memory) return <ProcedureDetail key={memory.name} procedure={memory} />;
+  if ("pinned" in memory) return <FactDetail key={memory.line} fact={memory} state={state!} />;
+  return "session" in memory ? <EpisodeDetail episode={memory} /> : <KnowledgeDetail knowledge={memory} />;
 }
 
-function propertiesOf({ kind, memory }: Found): Record<string, ReactNode> {
-  const at = <Time at={memory.at} />;
-  switch (kind) {
-    case "message":
-      return { Role: memory.role, Name: memory.name, Session: memory.session, Said: at };
-    case "fact":
-      return {
-        "True since": at,
-        "True until": memory.until && <Time at={memory.until} />,
-        Learned: <Time at={memory.learned_at} />,
-        Key: memory.key,
-        Relations: memory.relations.map((r) => `${r.subject} → ${r.predicate} → ${r.object}`).join("\n"),
-      };
-    case "knowledge":
-      return { Topic: memory.topic, Source: memory.source, Added: at };
-    case "procedure":
-      return { Name: memory.name, Version: memory.version, Topic: memory.topic, Saved: at };
-    case "episode":
-      return { Session: memory.session, Began: at };
-  }
+function Sources({ found: { memory, sources, origin } }: { found: MemoryWithSources }) {
+  if (!("sources" in memory)) return null;
+  return (
+    <section aria-label="Source messages">
+      <h3>Source messages</h3>
+      {sources.length > 0 && memory.sources.length > sources.length && (
+        <p className="muted">
+          {sources.length} of {number(memory.sources.length)} are shown.
+        </p>
+      )}
+      {sources.length ? <Messages messages={sources} /> : <p className="muted">{NO_SOURCES[origin ?? "said"]}</p>}
+    </section>
+  );
 }

@@ -1,104 +1,90 @@
 import { CalendarX, Pencil, Pin, PinOff } from "lucide-react";
-import { useRef, useState, type ReactNode } from "react";
 import { useRead, useWrite } from "../api/queries";
-import type { Fact } from "../api/types";
-import { FactTags, hasEnded } from "../components/Facts";
-import { MemoryLink, Prose, Tag, Time } from "../components/parts";
+import type { Fact, FactEntry } from "../api/schema";
+import { FactTags, holds, stateOf, StateTag } from "../components/Facts";
+import { MemoryLink } from "../components/links";
+import { Prose, Tag, Time } from "../components/parts";
 import { Failure, Loaded } from "../components/States";
+import { EditButton, Editor } from "../forms/Editor";
 import { go } from "../route";
+import { Actions } from "./Actions";
+import { draftName } from "./drafts";
+import { Properties } from "./Properties";
 
-/** `children` are further actions. */
-export function FactEditor({ fact, children }: { fact: Fact; children: ReactNode }) {
-  const [draft, setDraft] = useState<string | null>(null);
-  const correctButton = useRef<HTMLButtonElement>(null);
-  const stopEditing = () => {
-    setDraft(null);
-    correctButton.current?.focus();
-  };
-  // A correction is a new version with its own id.
-  const write = useWrite<Fact>((stored) => {
-    setDraft(null);
-    go({ open: stored.id }, { replace: true });
-  });
+export function FactDetail({ fact, state }: Pick<FactEntry, "fact" | "state">) {
   const { id, pinned } = fact;
+  // A correction is a new version with its own id.
+  const show = (stored: Fact) => go({ open: stored.id }, { replace: true });
+  const correct = useWrite("POST facts/correct", show);
+  const retract = useWrite("POST facts/retract", show);
+  const pin = useWrite("POST facts/pin");
+  const time = (at: string | null) => at && <Time at={at} />;
+  const own = {
+    Quote: fact.quote && <q dir="auto">{fact.quote}</q>,
+    "True from": time(fact.at),
+    "True until": time(fact.until),
+    Happens: fact.happens_at && <Time at={fact.happens_at} to="day" />,
+    Learned: time(fact.learned_at),
+    Key: fact.key,
+    Relations: fact.relations.map((r) => `${r.subject} → ${r.predicate} → ${r.object}`).join("\n"),
+  };
   return (
     <>
-      {draft === null ? (
-        <div className="statement">
-          <Prose text={fact.text} />
-        </div>
-      ) : (
-        <form
-          className="correction"
-          onSubmit={(event) => {
-            event.preventDefault();
-            if (!write.isPending) write.mutate({ path: "facts/correct", body: { id, text: draft } });
-          }}
-        >
-          <textarea
-            aria-label="Corrected fact"
-            dir="auto"
-            rows={3}
-            required
-            autoFocus
-            value={draft}
-            onChange={(event) => setDraft(event.target.value)}
-          />
-          <div className="actions">
-            <button className="primary">Save</button>
-            <button type="button" onClick={stopEditing}>
-              Cancel
-            </button>
-            <span className="muted">The old words stay in the history.</span>
-          </div>
-        </form>
-      )}
+      <div className="statement">
+        <Prose text={fact.text} />
+      </div>
       <div className="meta">
         {pinned && <Tag tone="fact">pinned</Tag>}
-        <FactTags fact={fact} />
+        <FactTags fact={fact} state={state} />
       </div>
-      <div className="actions">
-        {!hasEnded(fact) && (
+      <Actions memory={fact}>
+        {holds(state) && (
           <>
-            <button type="button" onClick={() => write.mutate({ path: "facts/pin", body: { id, pinned: !pinned } })}>
+            <button type="button" onClick={() => pin.mutate({ body: { id, pinned: !pinned } })}>
               {pinned ? <PinOff size={15} /> : <Pin size={15} />} {pinned ? "Unpin" : "Pin"}
             </button>
-            <button type="button" ref={correctButton} onClick={() => setDraft(draft ?? fact.text)}>
+            <EditButton name={draftName(fact)} initial={{ text: fact.text }}>
               <Pencil size={15} /> Correct
-            </button>
-            <button type="button" onClick={() => write.mutate({ path: "facts/retract", body: { id } })}>
+            </EditButton>
+            <button type="button" onClick={() => retract.mutate({ body: { id } })}>
               <CalendarX size={15} /> No longer true
             </button>
           </>
         )}
-        {children}
-      </div>
-      <Failure error={write.error} />
+      </Actions>
+      <Failure error={pin.error ?? retract.error} />
+      <Editor
+        name={draftName(fact)}
+        fields={[{ name: "text", label: "Corrected fact", rows: 3, required: true }]}
+        note="The old words stay in the history."
+        save={({ text = "" }) => correct.mutateAsync({ body: { id, text } })}
+      />
+      <Properties memory={fact} own={own} />
+      {state !== "withdrawn" && <History id={id} />}
     </>
   );
 }
 
-const stateOf = (fact: Fact) => (!hasEnded(fact) ? "current" : fact.superseded_by ? "superseded" : "retracted");
-
-export function FactHistory({ id }: { id: string }) {
-  const query = useRead<Fact[]>("facts/history", { id });
+function History({ id }: { id: string }) {
   return (
     <section aria-label="History">
       <h3>History</h3>
-      <Loaded query={query}>
+      <Loaded query={useRead("GET facts/history", { id })}>
         {(versions) => (
           <ol className="timeline">
-            {versions.toReversed().map((version) => (
-              <li key={version.id} className={stateOf(version)} aria-current={version.id === id}>
-                <MemoryLink id={version.id} text={version.text} />
-                <span className="meta">
-                  <span>
-                    <Time at={version.at} to="day" /> – {version.until ? <Time at={version.until} to="day" /> : "now"}
+            {versions.toReversed().map((version) => {
+              const state = stateOf(version);
+              return (
+                <li key={version.id} className={state} aria-current={version.id === id}>
+                  <MemoryLink memory={version} text={version.text} />
+                  <span className="meta">
+                    {state !== "planned" && <Time at={version.at} to="day" />}
+                    {state === "current" && <Tag tone="fact">current</Tag>}
+                    <StateTag fact={version} state={state} />
                   </span>
-                  <Tag tone={hasEnded(version) ? undefined : "fact"}>{stateOf(version)}</Tag>
-                </span>
-              </li>
-            ))}
+                </li>
+              );
+            })}
           </ol>
         )}
       </Loaded>

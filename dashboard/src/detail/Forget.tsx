@@ -1,84 +1,64 @@
-import { useQuery } from "@tanstack/react-query";
-import { call } from "../api/client";
-import { useRead, useViewing, useWrite } from "../api/queries";
-import type { Found, Removal } from "../api/types";
-import { Dialog } from "../components/Dialog";
-import { wordsOf } from "../components/Messages";
-import { Tag } from "../components/parts";
-import { Failure, Loaded } from "../components/States";
-import { counted, number, shorten } from "../format";
+/** Forgetting takes more than what is named, so the viewer first sees all that would go. */
 
-const NOUNS: [keyof Removal, string, string?][] = [
-  ["facts", "fact"],
-  ["messages", "message"],
-  ["knowledge", "reference text"],
-  ["procedures", "procedure"],
-  ["episodes", "episode"],
-  ["items", "item"],
-  ["summaries", "session summary", "session summaries"],
-];
-const PREVIEWED = 6;
+import { Trash2 } from "lucide-react";
+import { useState, type ReactNode } from "react";
+import type { Params } from "../api/endpoints";
+import { useRead, useWrite } from "../api/queries";
+import { useViewing, Viewing, viewingOf } from "../api/viewing";
+import { Confirm } from "../components/Confirm";
+import { Loaded } from "../components/States";
+import { keep } from "../kept";
+import { draftName } from "./drafts";
+import { Losses } from "./Losses";
 
-/** Forgetting takes more than the one memory, so the viewer first sees all that would go. */
-export function Forget({ id, onClose, onDone }: { id: string; onClose: () => void; onDone: () => void }) {
-  const { user } = useViewing();
-  const plan = useQuery({
-    queryKey: [user, "removal", id],
-    queryFn: () => call<Removal>("memory", { method: "DELETE", params: { user, id, dry_run: true } }),
-  });
-  const forget = useWrite(onDone);
-  return (
-    <Dialog title="Forget for good?" onClose={onClose}>
-      <div className="detail">
-        <Loaded query={plan}>{(removal) => <Plan removal={removal} />}</Loaded>
-        <Failure error={forget.error} />
-        <div className="actions end">
-          <button type="button" data-first onClick={onClose}>
-            Cancel
-          </button>
-          <button
-            type="button"
-            className="primary danger"
-            disabled={!plan.isSuccess || forget.isPending}
-            onClick={() => forget.mutate({ path: "memory", method: "DELETE", params: { id } })}
-          >
-            {forget.isPending ? "Forgetting…" : "Forget for good"}
-          </button>
-        </div>
-      </div>
-    </Dialog>
-  );
+type Target = Params<"GET forget/preview">;
+
+interface Props {
+  target: Pick<Target, "id" | "session" | "key">;
+  onDone?: () => void;
 }
 
-function Plan({ removal }: { removal: Removal }) {
-  const parts = NOUNS.filter(([kind]) => removal[kind].length).map(([kind, one, many]) =>
-    counted(removal[kind].length, one, many),
-  );
-  const ids = [removal.facts, removal.messages, removal.knowledge, removal.procedures, removal.episodes].flat();
+export function ForgetButton({ link, children, ...props }: Props & { link?: boolean; children?: ReactNode }) {
+  const viewing = useViewing();
+  const [asking, setAsking] = useState(false);
+  // What other agents made of a memory goes with it, and would be missing from this agent's preview.
+  const whole = props.target.id ? viewingOf(viewing.me, { ...viewing.scope, agent: viewing.me.agent }) : viewing;
   return (
     <>
-      <p>
-        This removes <strong>{new Intl.ListFormat("en-GB").format(parts) || "nothing"}</strong>. It cannot be undone.
-      </p>
-      <ul className="rows brief preview">
-        {ids.slice(0, PREVIEWED).map((id) => (
-          <Preview key={id} id={id} />
-        ))}
-        {ids.length > PREVIEWED && <li className="muted">and {number(ids.length - PREVIEWED)} more</li>}
-      </ul>
+      <button type="button" className={`danger ${link ? "link" : ""}`} onClick={() => setAsking(true)}>
+        {!link && <Trash2 size={15} />} {children ?? "Forget"}
+      </button>
+      {asking && (
+        <Viewing value={whole}>
+          <Forget {...props} onClose={() => setAsking(false)} />
+        </Viewing>
+      )}
     </>
   );
 }
 
-function Preview({ id }: { id: string }) {
-  const found = useRead<Found>("memory", { id }).data;
-  if (!found) return <li className="muted">…</li>;
-  const { kind, memory } = found;
-  const text = kind === "message" ? wordsOf(memory) : kind === "procedure" ? memory.name : memory.text;
+function Forget({ target, onDone, onClose }: Props & { onClose: () => void }) {
+  const { owner, scope } = useViewing();
+  const preview = useRead("GET forget/preview", target);
+  const endpoint = target.id ? "DELETE memory" : target.session ? "DELETE sessions" : "DELETE knowledge";
+  const forget = useWrite(endpoint, () => {
+    const { facts, procedures, knowledge } = preview.data!;
+    for (const memory of [...facts, ...procedures, ...knowledge]) keep(owner + draftName(memory), undefined);
+    onClose();
+    onDone?.();
+  });
   return (
-    <li>
-      <Tag tone={kind}>{kind}</Tag>
-      <bdi className="prose">{shorten(text, 200)}</bdi>
-    </li>
+    <Confirm
+      title="Forget for good?"
+      action="Forget for good"
+      danger
+      ready={preview.isSuccess}
+      write={forget}
+      onConfirm={() => forget.mutate({ params: target as Params<typeof endpoint> })}
+      onClose={onClose}
+    >
+      <Loaded query={preview}>{(found) => <Losses preview={found} />}</Loaded>
+      {scope.agent && <p className="muted">What other assistants have taken from this goes too, and is not listed.</p>}
+    </Confirm>
   );
 }

@@ -1,95 +1,63 @@
-/** From a token to a chosen user. */
+/** From a token to a chosen memory. */
 
-import { QueryClient, QueryClientProvider, useQuery } from "@tanstack/react-query";
-import { useEffect, useState, type ReactNode } from "react";
-import { call } from "../api/client";
-import { Viewing } from "../api/queries";
-import { signIn, useToken } from "../api/token";
-import type { Me, Page } from "../api/types";
-import { Failure, Loaded } from "../components/States";
-import { go, useRoute } from "../route";
-import { Brand, Shell } from "./Shell";
-import { UserSearch } from "./UserSearch";
+import { useEffect, useMemo } from "react";
+import { Cache } from "../api/Cache";
+import { useServerRead } from "../api/queries";
+import type { CallerInfo } from "../api/schema";
+import { useToken } from "../api/token";
+import { Viewing, viewingOf } from "../api/viewing";
+import { Loaded } from "../components/States";
+import { go, useRoute, visit } from "../route";
+import { Gate } from "./Gate";
+import { MemorySearch } from "./MemorySearch";
+import { scopeOf } from "./scope";
+import { Shell } from "./Shell";
+import { SignIn } from "./SignIn";
 
 export function App() {
-  const { token, refusal } = useToken();
-  return token ? <SignedIn key={token} /> : <SignIn refusal={refusal} />;
-}
-
-function Gate({ children }: { children: ReactNode }) {
+  const { token } = useToken();
+  if (!token) return <SignIn />;
   return (
-    <main className="gate">
-      <div className="card">
-        <Brand />
-        {children}
-      </div>
-    </main>
+    <Cache key={token}>
+      <SignedIn />
+    </Cache>
   );
 }
 
-function SignIn({ refusal }: { refusal?: string }) {
+function SignedIn() {
+  const me = useServerRead("GET me");
+  if (me.data) return <Chosen me={me.data} />;
   return (
     <Gate>
-      <h1>Enter your token</h1>
-      <p className="muted">
-        Open the link that <code>agent-memory serve</code> printed, or paste <code>AGENT_MEMORY_TOKEN</code> or a user’s
-        token here.
-      </p>
-      <Failure error={refusal ? new Error(refusal) : null} />
-      <form className="inline" action={(form) => signIn(String(form.get("token")).trim())}>
-        <input
-          name="token"
-          type="password"
-          aria-label="Token"
-          placeholder="Token"
-          autoComplete="off"
-          required
-          autoFocus
-        />
-        <button className="primary">Open</button>
-      </form>
+      <Loaded query={me}>{() => null}</Loaded>
     </Gate>
   );
 }
 
-/** Each token has its own cache, and what leaves the screen is dropped, so that nothing forgotten shows again. */
-function SignedIn() {
-  const [client] = useState(() => {
-    // The server is on this machine as a rule, so it does not matter whether the browser thinks it is online.
-    const always = { networkMode: "always", retry: false, gcTime: 0 } as const;
-    return new QueryClient({ defaultOptions: { queries: { ...always, staleTime: Infinity }, mutations: always } });
-  });
-  return (
-    <QueryClientProvider client={client}>
-      <Chosen />
-    </QueryClientProvider>
-  );
-}
-
-function Chosen() {
+function Chosen({ me }: { me: CallerInfo }) {
   const route = useRoute();
-  const me = useQuery({ queryKey: [null, "me"], queryFn: () => call<Me>("me") });
-  const user = route.user || me.data?.user;
-  if (!me.data || !user) {
-    return (
-      <Gate>
-        <Loaded query={me}>{() => <FirstUser />}</Loaded>
-      </Gate>
-    );
-  }
-  return (
-    <Viewing key={user} value={{ user, me: me.data }}>
+  const scope = scopeOf(route, me);
+  const written = JSON.stringify(scope);
+  const viewing = useMemo(() => scope && viewingOf(me, scope), [me, written]);
+  const misled = me.user !== null && (route.user ?? route.memory) !== undefined && route.user !== me.user;
+  useEffect(() => {
+    if (misled) visit({ user: me.user!, view: route.view }, { replace: true });
+    else if (me.user !== null && !route.user) go({ user: me.user }, { replace: true });
+  });
+  if (misled) return null;
+  return viewing ? (
+    <Viewing key={viewing.owner + viewing.scope.agent} value={viewing}>
       <Shell />
     </Viewing>
+  ) : (
+    <Gate>
+      <FirstUser />
+    </Gate>
   );
 }
 
 function FirstUser() {
-  const users = useQuery({
-    queryKey: [null, "first user"],
-    queryFn: () => call<Page<string>>("users", { params: { limit: 1 } }),
-    refetchInterval: 1500,
-  });
+  const users = useServerRead("GET users", { limit: 1 }, 1500);
   const first = users.data?.items[0];
   useEffect(() => {
     if (first) go({ user: first }, { replace: true });
@@ -99,11 +67,11 @@ function FirstUser() {
       {() =>
         !first && (
           <>
-            <h1>Nothing is stored yet</h1>
+            <h1>Nothing is stored about any user yet</h1>
             <p className="muted">This page opens on the first user who has a memory. To make one, run:</p>
             <pre className="prose">agent-memory remember "Likes tea" --user alex</pre>
-            <p className="muted">Or start here, with a user of your own:</p>
-            <UserSearch />
+            <p className="muted">Or start here, with a name of your own:</p>
+            <MemorySearch />
           </>
         )
       }

@@ -1,132 +1,81 @@
-/** The frame around a user's views. */
+/** The frame around a memory's views. */
 
-import { ChevronsUpDown, LogOut, MessageSquare, TriangleAlert } from "lucide-react";
-import { useEffect, useRef, useState } from "react";
+import { MessageSquare } from "lucide-react";
+import { useEffect, useRef } from "react";
+import { flushSync } from "react-dom";
 import { useLive, type Connection } from "../api/live";
-import { useRead, useViewing } from "../api/queries";
-import { setToken } from "../api/token";
-import { Dialog } from "../components/Dialog";
+import { useRead } from "../api/queries";
+import { useViewing } from "../api/viewing";
+import { Chat } from "../chat/Chat";
+import { closeChat, openChat, useChatOpen } from "../chat/pane";
+import { TurnsElsewhere } from "../chat/TurnsElsewhere";
+import { Loaded, Notice } from "../components/States";
 import { Detail } from "../detail/Detail";
-import icon from "../icon.svg";
-import { href, useRoute } from "../route";
+import { Given } from "../detail/Given";
+import { useRoute } from "../route";
+import { knownZone, Zone } from "../time";
 import { VIEWS } from "../views";
-import { Chat } from "./Chat";
-import { UserSearch } from "./UserSearch";
+import { Sidebar } from "./Sidebar";
 
-const CONNECTION: Record<Connection, { label: string; warning?: string }> = {
-  connecting: { label: "Connecting" },
-  live: { label: "Live" },
-  offline: { label: "Offline", warning: "The server cannot be reached, so this may be out of date. Reconnecting…" },
-  "store failing": { label: "Paused", warning: "The server cannot read its store, so this may be out of date." },
-  refused: { label: "Refused" },
+const WARNINGS: Partial<Record<Connection, string>> = {
+  offline: "The server cannot be reached, so this may be out of date. Reconnecting…",
+  "store failing": "The server cannot read its store, so this may be out of date.",
 };
 
-export function Brand() {
-  return (
-    <div className="brand">
-      <img src={icon} alt="" width={22} height={22} />
-      <span>agent-memory</span>
-    </div>
-  );
-}
-
 export function Shell() {
-  const { user } = useViewing();
+  const viewing = useViewing();
   const route = useRoute();
-  const connection = useLive(user);
-  const [chatting, setChatting] = useState(false);
+  const connection = useLive();
+  const status = useRead("GET status");
+  const chatting = useChatOpen() && !viewing.isShared;
   const chatButton = useRef<HTMLButtonElement>(null);
   const main = useRef<HTMLElement>(null);
-  const view = VIEWS.find(({ name }) => name === route.view) ?? VIEWS[0];
-  const { label, warning } = CONNECTION[connection];
-  useRead("status"); // Several views show it, so it is kept between them.
+  const views = VIEWS.filter(({ offered }) => offered?.(viewing) ?? true);
+  const view = views.find(({ name }) => name === route.view) ?? VIEWS[0];
+  const zone = knownZone(status.data?.timezone);
+  const leaveChat = () => {
+    flushSync(closeChat);
+    chatButton.current?.focus();
+  };
   useEffect(() => {
     document.title = `${view.title} · agent-memory`;
     main.current?.scrollTo(0, 0);
   }, [view]);
   return (
-    <div className={`shell ${chatting ? "chatting" : ""}`}>
-      <button type="button" className="skip" onClick={() => main.current?.focus()}>
-        Skip to content
-      </button>
-      <div className="sidebar">
-        <Brand />
-        <UserButton />
-        <nav aria-label="Views">
-          {VIEWS.map(({ name, title, icon: Icon, group }) => (
-            <div key={name} className={name}>
-              {group && <span className="group">{group}</span>}
-              <a href={href({ user, view: name })} aria-current={name === view.name ? "page" : undefined}>
-                <Icon size={16} /> {title}
-              </a>
-            </div>
-          ))}
-        </nav>
-        <footer>
-          <span className={`connection ${connection}`} role="status">
-            {label}
-          </span>
-          <button type="button" className="icon" aria-label="Sign out" title="Sign out" onClick={() => setToken(null)}>
-            <LogOut size={16} />
-          </button>
-        </footer>
+    <Zone value={zone}>
+      <div className={`shell ${chatting ? "chatting" : ""}`}>
+        <button type="button" className="skip" onClick={() => main.current?.focus()}>
+          Skip to content
+        </button>
+        <Sidebar views={views} current={view} connection={connection} />
+        <main ref={main} tabIndex={-1}>
+          <div className={`view ${view.name}`}>
+            <header>
+              <div>
+                <h1>{view.title}</h1>
+                <p className="muted">{view.about}</p>
+              </div>
+              {!viewing.isShared && (
+                <button
+                  type="button"
+                  ref={chatButton}
+                  aria-expanded={chatting}
+                  onClick={chatting ? closeChat : () => openChat()}
+                >
+                  <MessageSquare size={15} /> Chat
+                </button>
+              )}
+            </header>
+            {WARNINGS[connection] && <Notice warn>{WARNINGS[connection]}</Notice>}
+            <TurnsElsewhere />
+            {/* No date is shown until its zone is known. */}
+            {status.data ? <view.Body /> : <Loaded query={status}>{() => null}</Loaded>}
+            {status.data && <p className="zone">Dates and times are in {zone}.</p>}
+          </div>
+        </main>
+        {chatting && <Chat onClose={leaveChat} />}
+        {route.open ? <Detail id={route.open} from={route.from} /> : route.given && <Given id={route.given} />}
       </div>
-      <main ref={main} tabIndex={-1}>
-        <div className={`view ${view.name}`}>
-          <header>
-            <div>
-              <h1>{view.title}</h1>
-              <p className="muted">{view.about}</p>
-            </div>
-            <button type="button" ref={chatButton} aria-expanded={chatting} onClick={() => setChatting(!chatting)}>
-              <MessageSquare size={15} /> Chat
-            </button>
-          </header>
-          {warning && (
-            <div className="notice warn" role="alert">
-              <TriangleAlert size={16} />
-              <p>{warning}</p>
-            </div>
-          )}
-          <view.Body />
-        </div>
-      </main>
-      <Chat
-        open={chatting}
-        onClose={() => {
-          setChatting(false);
-          chatButton.current?.focus();
-        }}
-      />
-      {route.open && <Detail id={route.open} />}
-    </div>
-  );
-}
-
-function UserButton() {
-  const { user, me } = useViewing();
-  const [choosing, setChoosing] = useState(false);
-  const close = () => setChoosing(false);
-  return (
-    <>
-      <button
-        type="button"
-        className="whose"
-        aria-label={`User: ${user}`}
-        aria-haspopup="dialog"
-        title={user}
-        disabled={me.user === user}
-        onClick={() => setChoosing(true)}
-      >
-        <span className="avatar">{[...user][0]}</span>
-        <bdi>{user}</bdi>
-        {me.user !== user && <ChevronsUpDown size={15} />}
-      </button>
-      {choosing && (
-        <Dialog title="Choose a user" onClose={close}>
-          <UserSearch onChosen={close} />
-        </Dialog>
-      )}
-    </>
+    </Zone>
   );
 }

@@ -1,16 +1,19 @@
 import { Gauge } from "lucide-react";
-import { usePages, useRead } from "../api/queries";
-import type { Page, Recalled, Retrieval } from "../api/types";
+import { usePages } from "../api/paging";
+import { useRead } from "../api/queries";
+import type { Retrieval } from "../api/schema";
+import { MemoryLink } from "../components/links";
 import { Paged } from "../components/Paged";
-import { Card, MemoryLink, Tag, Time } from "../components/parts";
+import { Card, Figures, Tag, Time } from "../components/parts";
 import { Empty, Loaded } from "../components/States";
+import { Table } from "../components/Table";
 import { milliseconds, number } from "../format";
 
 const CHARTED = 80;
 
 export function Activity() {
   return (
-    <Loaded query={useRead<Page<Retrieval>>("retrievals", { limit: 1000 })}>
+    <Loaded query={useRead("GET retrievals", { limit: 1000 })}>
       {({ items }) =>
         items.length ? (
           <>
@@ -45,14 +48,7 @@ function Latency({ retrievals }: { retrievals: Retrieval[] }) {
   };
   return (
     <Card title="Latency" aside={`Oldest to newest${percentile(1) > ceiling ? "; amber is off the scale" : ""}`}>
-      <dl className="figures">
-        {Object.entries(figures).map(([name, value]) => (
-          <div key={name}>
-            <dt>{name}</dt>
-            <dd>{value}</dd>
-          </div>
-        ))}
-      </dl>
+      <Figures figures={figures} />
       <div className="chart" role="img" aria-label="The latency of each retrieval; the table below has the figures">
         <span>{milliseconds(ceiling)}</span>
         {retrievals
@@ -74,30 +70,19 @@ function Latency({ retrievals }: { retrievals: Retrieval[] }) {
 function Recent() {
   return (
     <Card title="Recent retrievals">
-      <Paged pages={usePages<Retrieval>("retrievals", {}, 10)} empty={<Empty title="No more retrievals" />}>
+      <Paged pages={usePages("GET retrievals", {}, 10)} empty={<Empty title="No more retrievals" />}>
         {(retrievals) => (
-          <table>
-            <thead>
-              <tr>
-                {["Time", "Call", "Hits", "Tokens", "Latency"].map((name) => (
-                  <th key={name}>{name}</th>
-                ))}
-              </tr>
-            </thead>
-            <tbody>
-              {retrievals.map((retrieval, place) => (
-                <tr key={place}>
-                  <td>
-                    <Time at={retrieval.at} to="second" />
-                  </td>
-                  <td>{retrieval.operation}</td>
-                  <td>{retrieval.hits.length}</td>
-                  <td>{retrieval.tokens === null ? "–" : number(retrieval.tokens)}</td>
-                  <td>{milliseconds(retrieval.milliseconds)}</td>
-                </tr>
-              ))}
-            </tbody>
-          </table>
+          <Table
+            heads={["Time", "Call", "Hits", "Tokens", "Latency"]}
+            words={2}
+            rows={retrievals.map((retrieval) => [
+              <Time at={retrieval.at} to="second" />,
+              retrieval.operation,
+              retrieval.hits.length,
+              retrieval.tokens === null ? "–" : number(retrieval.tokens),
+              milliseconds(retrieval.milliseconds),
+            ])}
+          />
         )}
       </Paged>
     </Card>
@@ -107,14 +92,14 @@ function Recent() {
 function MostRecalled() {
   return (
     <Card title="Most recalled">
-      <Loaded query={useRead<Recalled[]>("retrievals/top")}>
+      <Loaded query={useRead("GET retrievals/top")}>
         {(memories) =>
           memories.length ? (
             <ol className="rows brief">
               {memories.map(({ id, kind, text, count }) => (
                 <li key={id}>
                   <span className="times">{count}×</span>
-                  <MemoryLink id={id} text={text} />
+                  <MemoryLink memory={{ id, kind }} text={text} />
                   <Tag tone={kind}>{kind}</Tag>
                 </li>
               ))}

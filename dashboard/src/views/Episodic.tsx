@@ -1,13 +1,14 @@
 import { History } from "lucide-react";
-import { useState } from "react";
-import { usePages, useRead } from "../api/queries";
-import type { Episode, Message, Status } from "../api/types";
-import { Messages, SessionSelect, useSessions } from "../components/Messages";
+import { usePages } from "../api/paging";
+import { useRead } from "../api/queries";
+import { MemoryLink, Tabs } from "../components/links";
+import { Messages } from "../components/Messages";
 import { Paged } from "../components/Paged";
-import { Card, MemoryLink, Tabs, Time } from "../components/parts";
+import { AgentTag, Card, Time } from "../components/parts";
 import { Empty } from "../components/States";
+import { SessionPicker } from "../conversations/SessionPicker";
 import { counted } from "../format";
-import { useRoute } from "../route";
+import { go, useRoute } from "../route";
 
 export function NoMessages() {
   return (
@@ -21,21 +22,24 @@ export function Episodic() {
   return (
     <>
       <Tabs names={{ messages: "Messages", episodes: "Episodes" }} />
-      {useRoute().tab === "episodes" ? <Episodes /> : <Transcript />}
+      {useRoute().tab === "episodes" ? <Episodes /> : <AllMessages />}
     </>
   );
 }
 
-function Transcript() {
-  const [session, setSession] = useState("");
-  const pages = usePages<Message>("messages", { session: session || null }, 50);
-  const all = useRead<Status>("status").data?.messages;
-  const inSession = useSessions().data?.items.find(({ name }) => name === session)?.messages;
+function AllMessages() {
+  const { session } = useRoute();
+  const pages = usePages("GET messages", { session }, 50, { cursor: "before" });
+  const all = useRead("GET status").data?.messages;
+  const inSession = useRead("GET conversations", { session, limit: 1 }, { enabled: !!session }).data?.items[0]
+    ?.messages;
   const total = session ? inSession : all;
   return (
     <Card
       title={total ? `${counted(total, "message")}, newest first` : "Messages"}
-      aside={<SessionSelect value={session} onChange={setSession} extra={{ value: "", label: "All sessions" }} />}
+      aside={
+        <SessionPicker value={session} all="All sessions" onChange={(to) => go({ session: to, page: undefined })} />
+      }
     >
       <Paged pages={pages} total={total} empty={<NoMessages />}>
         {(messages) => <Messages messages={messages} />}
@@ -45,7 +49,7 @@ function Transcript() {
 }
 
 function Episodes() {
-  const pages = usePages<Episode>("episodes", {}, 25);
+  const pages = usePages("GET episodes", {}, 25);
   const total = pages.query.data?.total;
   const empty = (
     <Empty icon={History} title="No episodes yet">
@@ -57,13 +61,14 @@ function Episodes() {
       <Paged pages={pages} empty={empty}>
         {(episodes) => (
           <ul className="rows stacked">
-            {episodes.map(({ id, text, at, session, sources }) => (
+            {episodes.map(({ id, text, at, session, sources, agent }) => (
               <li key={id}>
-                <MemoryLink id={id} text={text} most={800} />
+                <MemoryLink memory={{ id }} text={text} most={800} />
                 <span className="meta">
                   <Time at={at} />
                   <bdi className="session">{session}</bdi>
                   <span>{counted(sources.length, "message")}</span>
+                  <AgentTag agent={agent} />
                 </span>
               </li>
             ))}

@@ -1,28 +1,29 @@
 import { ChevronRight } from "lucide-react";
 import type { ReactNode } from "react";
-import { useRead, useViewing } from "../api/queries";
-import type { Episode, Fact, Message, Page, Procedure, ShortTerm, Status } from "../api/types";
+import { useRead } from "../api/queries";
+import type { Procedure } from "../api/schema";
+import { useViewing } from "../api/viewing";
 import { Facts } from "../components/Facts";
+import { MemoryLink, ViewLink } from "../components/links";
 import { Messages } from "../components/Messages";
-import { Card, MemoryLink, Tag, Time, TokenMeter } from "../components/parts";
-import { Loaded } from "../components/States";
+import { Card, Tag, Time, TokenMeter } from "../components/parts";
+import { Loaded, Notice } from "../components/States";
 import { counted } from "../format";
-import { href } from "../route";
 import { NoMessages } from "./Episodic";
+import { NoFacts } from "./FactList";
 import { LAYERS } from "./layers";
 import { Learning } from "./Learning";
-import { NoFacts } from "./LongTerm";
 import { NoProcedures } from "./Procedural";
 import { NoSession } from "./ShortTerm";
 
 const SHOWN = 6;
 
 export function Overview() {
-  const status = useRead<Status>("status");
-  const messages = useRead<Page<Message, string>>("messages", { limit: SHOWN });
-  const episodes = useRead<Page<Episode>>("episodes", { limit: 2 });
-  const facts = useRead<Page<Fact>>("facts", { limit: SHOWN });
-  const procedures = useRead<Page<Procedure>>("procedures", { limit: SHOWN });
+  const status = useRead("GET status");
+  const messages = useRead("GET messages", { limit: SHOWN });
+  const episodes = useRead("GET episodes", { limit: 2 });
+  const facts = useRead("GET facts/all", { state: "current", limit: SHOWN });
+  const procedures = useRead("GET procedures", { limit: SHOWN });
   const session = messages.data?.items[0]?.session;
   const summaries = episodes.data?.items ?? [];
   return (
@@ -30,6 +31,18 @@ export function Overview() {
       {(counts) => (
         <>
           <Learning status={counts} />
+          {counts.jobs.length > 0 && (
+            <Notice
+              warn
+              action={
+                <ViewLink className="button" to={{ view: "costs" }}>
+                  See why
+                </ViewLink>
+              }
+            >
+              {counted(counts.jobs.length, "background job is", "background jobs are")} failing.
+            </Notice>
+          )}
           <div className="layers">
             <Layer of={LAYERS.shortTerm} count={session && <bdi>Session “{session}”</bdi>}>
               <Loaded query={messages}>{() => (session ? <Buffer session={session} /> : <NoSession />)}</Loaded>
@@ -47,7 +60,7 @@ export function Overview() {
                 {summaries.map((episode) => (
                   <li key={episode.id}>
                     <span className="speaker">episode</span>
-                    <MemoryLink id={episode.id} text={episode.text} />
+                    <MemoryLink memory={episode} text={episode.text} />
                   </li>
                 ))}
               </ul>
@@ -55,14 +68,14 @@ export function Overview() {
             <Layer
               of={LAYERS.longTerm}
               count={
-                facts.data && `${counted(facts.data.total!, "fact")} · ${counted(counts.knowledge, "reference text")}`
+                facts.data && `${counted(facts.data.total, "fact")} · ${counted(counts.knowledge, "reference text")}`
               }
             >
               <Loaded query={facts}>
-                {({ items }) => (items.length ? <Facts facts={items} brief /> : <NoFacts />)}
+                {({ items }) => (items.length ? <Facts entries={items} brief /> : <NoFacts />)}
               </Loaded>
             </Layer>
-            <Layer of={LAYERS.procedural} count={procedures.data && counted(procedures.data.total!, "procedure")}>
+            <Layer of={LAYERS.procedural} count={procedures.data && counted(procedures.data.total, "procedure")}>
               <Loaded query={procedures}>
                 {({ items }) => (items.length ? <Procedures procedures={items} /> : <NoProcedures />)}
               </Loaded>
@@ -81,15 +94,14 @@ interface LayerProps {
 }
 
 function Layer({ of: { name, title, icon: Icon }, count, children }: LayerProps) {
-  const { user } = useViewing();
   const link = (
-    <a href={href({ user, view: name })}>
+    <ViewLink className="" to={{ view: name }}>
       <span className="emblem">
         <Icon size={15} />
       </span>
       {title}
       <ChevronRight size={15} />
-    </a>
+    </ViewLink>
   );
   return (
     <Card title={link} aside={<span className="count">{count}</span>} className={`layer ${name}`}>
@@ -101,7 +113,7 @@ function Layer({ of: { name, title, icon: Icon }, count, children }: LayerProps)
 function Buffer({ session }: { session: string }) {
   const { me } = useViewing();
   return (
-    <Loaded query={useRead<ShortTerm>("short-term", { session })}>
+    <Loaded query={useRead("GET short-term", { session })}>
       {({ summary, messages, tokens }) => (
         <>
           <TokenMeter used={tokens} budget={me.buffer_tokens} />
@@ -125,7 +137,7 @@ function Procedures({ procedures }: { procedures: Procedure[] }) {
     <ul className="rows brief">
       {procedures.map(({ id, name, steps, at }) => (
         <li key={id}>
-          <MemoryLink id={id} text={name} />
+          <MemoryLink memory={{ id }} text={name} />
           <span className="meta">
             <Tag>{steps.length ? counted(steps.length, "step") : "script"}</Tag>
             <Time at={at} to="day" />

@@ -1,83 +1,56 @@
-import { skipToken, useQuery } from "@tanstack/react-query";
-import { Clock, Search } from "lucide-react";
-import { useState } from "react";
-import { call } from "../api/client";
-import { useRead, useViewing } from "../api/queries";
-import type { Context, Hit, Status } from "../api/types";
+import { useQuery } from "@tanstack/react-query";
+import { Search } from "lucide-react";
+import { use, useRef } from "react";
+import type { Context, Hit, ShortTerm } from "../api/schema";
+import { useViewing } from "../api/viewing";
+import { useChatSession } from "../chat/pane";
+import { ExactText, Hits } from "../components/Hits";
+import { Tabs } from "../components/links";
+import { Messages } from "../components/Messages";
 import { Card, Prose, TokenMeter } from "../components/parts";
-import { Empty, Loaded } from "../components/States";
+import { Empty, Loaded, Notice } from "../components/States";
 import { counted } from "../format";
-import { Hits } from "./Hits";
-
-interface Asked {
-  query: string;
-  k: number;
-  budget: number;
-  /** Tells a repeat of a search from the search before it. */
-  serial: number;
-}
-
-interface Result {
-  hits: Hit[];
-  context: Context;
-  revision: string;
-  budget: number;
-}
-
-async function search(user: string, { query, k, budget }: Asked): Promise<Result> {
-  const params = { user };
-  const hits = await call<Hit[]>("recall", { params, body: { query, k } });
-  const context = await call<Context>("context", { params, body: { query, max_tokens: budget } });
-  // Read last, because a search first embeds what lacks vectors, which is a change too.
-  const { revision } = await call<Status>("status", { params });
-  return { hits, context, revision, budget };
-}
+import { go, href, useRoute, type Route } from "../route";
+import { Zone } from "../time";
+import { askedIn, AsIfSaidIn, RecallForm } from "./RecallForm";
+import { fitsChat, search } from "./search";
 
 export function Recall() {
-  const { user, me } = useViewing();
-  const [asked, setAsked] = useState<Asked | null>(null);
+  const { owner, scope, me } = useViewing();
+  const route = useRoute();
+  const asked = askedIn(route);
+  const ranking = route.tab === "ranking";
+  const given = { scope, asked, ranking, zone: use(Zone), chat: useChatSession(), tokens: me.context_tokens };
+  // It runs again whenever the memory changes, so that it shows nothing that is gone. Only a run by hand is logged.
+  const byHand = useRef(false);
   const result = useQuery({
-    queryKey: [user, "search", asked],
-    queryFn: asked ? () => search(user, asked) : skipToken,
+    queryKey: [owner, "search", given],
+    queryFn: () => {
+      const logged = byHand.current;
+      byHand.current = false;
+      return search(given, logged);
+    },
+    enabled: !!asked.q,
   });
-  const status = useRead<Status>("status");
-  const changed =
-    result.isSuccess && status.dataUpdatedAt > result.dataUpdatedAt && status.data?.revision !== result.data.revision;
+  const run = (next: Route) => {
+    byHand.current = true;
+    if (href(next) === href(asked)) void result.refetch();
+    else go(next);
+  };
   return (
     <>
-      <form
-        className="query"
-        role="search"
-        onSubmit={(event) => {
-          event.preventDefault();
-          const form = new FormData(event.currentTarget);
-          const [query, k, budget] = [String(form.get("query")), Number(form.get("k")), Number(form.get("budget"))];
-          setAsked({ query, k, budget, serial: (asked?.serial ?? 0) + 1 });
-        }}
-      >
-        <input name="query" aria-label="Query" placeholder="What should I cook on Saturday?" dir="auto" required />
-        <label>
-          Hits <input name="k" type="number" min={1} max={200} defaultValue={10} required />
-        </label>
-        <label>
-          Tokens <input name="budget" type="number" min={0} max={1e6} defaultValue={me.context_tokens} required />
-        </label>
-        <button className="primary">
-          <Search size={15} /> Recall
-        </button>
-      </form>
-      {changed && (
-        <div className="notice" role="status">
-          <Clock size={16} />
-          <p>The memory has changed since this search.</p>
-          <button type="button" onClick={() => result.refetch()}>
-            Search again
-          </button>
-        </div>
+      <RecallForm onSearch={run} />
+      <div className="tab-row">
+        <Tabs names={{ context: "Context", ranking: "Ranking" }} keep={asked} />
+        {!ranking && fitsChat(asked) && <AsIfSaidIn />}
+      </div>
+      {result.isLoading && (
+        <p className="muted slow">A process’s first search loads the embedder, so it takes longer.</p>
       )}
-      {result.isLoading && <p className="muted slow">A user’s first search loads their memory, so it takes longer.</p>}
-      {asked ? (
-        <Loaded query={result}>{(found) => <Results {...found} />}</Loaded>
+      {asked.q ? (
+        <Loaded query={result}>
+          {(found) => ("hits" in found ? <Ranking {...found} /> : <Packed {...found} asked={asked} />)}
+        </Loaded>
       ) : (
         <div className="card">
           <Empty icon={Search} title="Try a query">
@@ -89,42 +62,54 @@ export function Recall() {
   );
 }
 
-function Results({ hits, context, budget }: Result) {
-  const ranked = new Set(hits.map((hit) => hit.id));
-  const shown = new Set(context.hits.flatMap((hit) => [hit.id, ...hit.sources]));
-  const extra = context.hits.filter((hit) => !ranked.has(hit.id));
+function Ranking({ hits }: { hits: Hit[] }) {
   return (
-    <div className="columns">
-      <div className="stack">
-        <Card title="Hits" aside="Best first, with the signals behind each score">
-          {hits.length ? (
-            <Hits hits={hits} shown={shown} />
-          ) : (
-            <Empty icon={Search} title="Nothing was recalled">
-              This user has no memories to search.
-            </Empty>
-          )}
+    <Card title="Hits" aside="Best first, whether or not a context would show them">
+      {hits.length ? <Hits hits={hits} /> : <Empty icon={Search} title="Nothing was recalled" />}
+    </Card>
+  );
+}
+
+function Packed({ context, short_term, asked }: { context: Context; short_term?: ShortTerm; asked: Route }) {
+  const { me } = useViewing();
+  const { hits, dropped, text, tokens, degraded } = context;
+  const budget = asked.budget ? Number(asked.budget) : me.context_tokens;
+  const isChats = short_term && budget === me.context_tokens && !asked.where;
+  return (
+    <>
+      {degraded && <Notice warn>The embedder is down, so only keywords were searched.</Notice>}
+      <div className="columns">
+        <Card title="In the context" aside={counted(hits.length, "memory", "memories")}>
+          {hits.length ? <Hits hits={hits} /> : <Empty icon={Search} title="No memory is shown" />}
         </Card>
-        {extra.length > 0 && (
-          <Card title="Also in the context">
-            <Hits hits={extra} shown={shown} />
+        <div className="stack">
+          <Card
+            title={isChats ? "What the model is given" : "The context with these settings"}
+            aside={!isChats && `Chat uses ${counted(me.context_tokens, "token")}, and no filter`}
+          >
+            <TokenMeter used={tokens} budget={budget} />
+            {text ? <ExactText text={text} /> : <Empty title="The context is empty" />}
           </Card>
-        )}
+          {short_term && short_term.tokens > 0 && (
+            <Card title="Also given: the session so far" aside={counted(short_term.tokens, "token")}>
+              {short_term.summary && (
+                <div className="summary">
+                  <Prose text={short_term.summary} />
+                </div>
+              )}
+              <Messages messages={short_term.messages} brief />
+            </Card>
+          )}
+          {dropped.length > 0 && (
+            <Card
+              title="Left out"
+              aside={`${counted(dropped.length, "memory", "memories")}: the best few for each reason`}
+            >
+              <Hits hits={dropped} />
+            </Card>
+          )}
+        </div>
       </div>
-      <Card
-        title="Context"
-        className="sticky"
-        aside={`${counted(context.hits.length, "memory", "memories")} shown, ${context.dropped.length} dropped`}
-      >
-        <TokenMeter used={context.tokens} budget={budget} />
-        {context.text ? (
-          <div className="exact" role="group" aria-label="The context’s exact text" tabIndex={0}>
-            <Prose text={context.text} most={50_000} code />
-          </div>
-        ) : (
-          <Empty title="The context is empty">{hits.length > 0 && "No memory fits this budget."}</Empty>
-        )}
-      </Card>
-    </div>
+    </>
   );
 }

@@ -1,10 +1,13 @@
 import { Zap } from "lucide-react";
 import { useState } from "react";
-import { useRead, useViewing } from "../api/queries";
-import type { ShortTerm as Buffer } from "../api/types";
-import { Messages, SessionSelect, useSessions } from "../components/Messages";
+import { useRead, useWrite } from "../api/queries";
+import { useViewing } from "../api/viewing";
+import { Confirm } from "../components/Confirm";
+import { Messages } from "../components/Messages";
 import { Card, Prose, TokenMeter } from "../components/parts";
 import { Empty, Loaded } from "../components/States";
+import { SessionPicker } from "../conversations/SessionPicker";
+import { go, useRoute } from "../route";
 
 export function NoSession() {
   return (
@@ -15,12 +18,12 @@ export function NoSession() {
 }
 
 export function ShortTerm() {
-  const [chosen, setChosen] = useState<string>();
+  const { session } = useRoute();
   return (
-    <Loaded query={useSessions()}>
+    <Loaded query={useRead("GET conversations", { limit: 1 })}>
       {({ items: [latest] }) =>
         latest ? (
-          <SessionBuffer session={chosen ?? latest.name} onChange={setChosen} />
+          <SessionBuffer session={session ?? latest.session} />
         ) : (
           <div className="card">
             <NoSession />
@@ -31,11 +34,18 @@ export function ShortTerm() {
   );
 }
 
-function SessionBuffer({ session, onChange }: { session: string; onChange: (session: string) => void }) {
+function SessionBuffer({ session }: { session: string }) {
   const { me } = useViewing();
+  const buffer = useRead("GET short-term", { session });
+  const controls = (
+    <>
+      <SessionPicker value={session} onChange={(to) => go({ session: to })} />
+      <Clear key={session} session={session} summary={buffer.data?.summary} />
+    </>
+  );
   return (
-    <Card title="Buffer" aside={<SessionSelect value={session} onChange={onChange} />}>
-      <Loaded query={useRead<Buffer>("short-term", { session })}>
+    <Card title="Buffer" aside={controls}>
+      <Loaded query={buffer}>
         {({ summary, messages, tokens }) => (
           <>
             <TokenMeter used={tokens} budget={me.buffer_tokens} />
@@ -58,5 +68,33 @@ function SessionBuffer({ session, onChange }: { session: string; onChange: (sess
         )}
       </Loaded>
     </Card>
+  );
+}
+
+function Clear({ session, summary }: { session: string; summary?: string }) {
+  const [asking, setAsking] = useState(false);
+  const close = () => setAsking(false);
+  const clear = useWrite("DELETE short-term", close);
+  return (
+    <>
+      <button type="button" onClick={() => setAsking(true)}>
+        Start afresh
+      </button>
+      {asking && (
+        <Confirm
+          title="Start this buffer afresh?"
+          action="Empty the buffer"
+          write={clear}
+          onConfirm={() => clear.mutate({ params: { session } })}
+          onClose={close}
+        >
+          <p>
+            The next chat starts with no recent messages. They are kept, and can still be recalled.
+            {summary && " This summary is discarded:"}
+          </p>
+          {summary && <Prose text={summary} />}
+        </Confirm>
+      )}
+    </>
   );
 }

@@ -1,24 +1,27 @@
 /** Where the graph's nodes go. The layout is worked out at once, and is the same for the same graph. */
 
 import { forceCollide, forceLink, forceManyBody, forceSimulation, forceX, forceY } from "d3-force";
-import type { Entity, Graph } from "../api/types";
+import type { Entity, Graph } from "../api/schema";
 
 export interface Node {
   entity: Entity;
   radius: number;
+  /** Under it, the name would hide the head of an arrow. */
+  namedAbove?: boolean;
   x: number;
   y: number;
 }
 
-/** All the relations between two entities, drawn as one line in the direction of the first. */
+/** All the relations from one entity to another. It is `opposed` if others run the other way. */
 export interface Edge {
   source: Node;
   target: Node;
   predicates: string[];
+  opposed: boolean;
 }
 
 const LINK = 140;
-const SMALLEST = { width: 720, height: 480 };
+const SMALLEST = { width: 480, height: 360 };
 const MARGIN = { x: 85, y: 48 };
 
 export function layOut({ entities, relations }: Graph) {
@@ -28,12 +31,14 @@ export function layOut({ entities, relations }: Graph) {
   for (const { subject, predicate, object } of relations) {
     const [source, target] = [named.get(subject), named.get(object)];
     if (!source || !target || source === target) continue;
-    const pair = JSON.stringify([subject, object].sort());
-    const edge = pairs.get(pair) ?? { source, target, predicates: [] };
+    const pair = JSON.stringify([subject, object]);
+    const edge = pairs.get(pair) ?? { source, target, predicates: [], opposed: false };
     if (!edge.predicates.includes(predicate)) edge.predicates.push(predicate);
     pairs.set(pair, edge);
   }
   const edges = [...pairs.values()];
+  for (const edge of edges)
+    edge.opposed = pairs.has(JSON.stringify([edge.target.entity.name, edge.source.entity.name]));
   const neighbours = (node: Node) =>
     edges.flatMap(({ source, target }) => (source === node ? [target] : target === node ? [source] : []));
   for (const node of nodes) node.radius = Math.min(20, 7 + 3 * Math.sqrt(neighbours(node).length));
@@ -47,6 +52,10 @@ export function layOut({ entities, relations }: Graph) {
     .alpha(0.3)
     .stop()
     .tick(300);
+  for (const node of nodes) {
+    const below = edges.filter(({ target }) => target === node).map(({ source }) => source.y - node.y);
+    node.namedAbove = Math.max(...below) > Math.max(0, -Math.min(...below));
+  }
   const [left, width] = span(
     nodes.map((node) => node.x),
     MARGIN.x,

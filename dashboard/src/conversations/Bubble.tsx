@@ -1,0 +1,31 @@
+import { use, useEffect, useRef, type ReactNode } from "react";
+import type { Message } from "../api/schema";
+import { Prose, Time } from "../components/parts";
+import { wordsOf } from "../memories";
+import { Words } from "../words";
+
+/** A message in its conversation. The one that was `sought` is brought into sight. `children` go under it. */
+export function Bubble({ message, sought, children }: { message: Message; sought?: boolean; children?: ReactNode }) {
+  const { speaker } = use(Words);
+  const ref = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (!sought) return;
+    ref.current!.scrollIntoView({ block: "center" });
+    ref.current!.focus({ preventScroll: true });
+  }, [sought]);
+  return (
+    <div
+      ref={ref}
+      className={`turn ${message.role} ${message.withdrawn_at ? "withdrawn" : ""}`}
+      aria-current={sought || undefined}
+      tabIndex={sought ? -1 : undefined}
+    >
+      <Prose text={wordsOf(message) || "(no text)"} most={6000} />
+      <span className="meta">
+        <bdi>{speaker(message)}</bdi>
+        <Time at={message.at} />
+        {children}
+      </span>
+    </div>
+  );
+}

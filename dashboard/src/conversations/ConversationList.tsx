@@ -1,0 +1,79 @@
+import { MessagesSquare, Search } from "lucide-react";
+import { use } from "react";
+import { usePages } from "../api/paging";
+import type { Conversation } from "../api/schema";
+import { Paged } from "../components/Paged";
+import { AgentTag, Card, Time } from "../components/parts";
+import { Empty } from "../components/States";
+import { counted } from "../format";
+import { RouteInput } from "../forms/RouteInput";
+import { frameOf, href, useRoute } from "../route";
+import { formatted, Zone } from "../time";
+
+export function Dates({ conversation: { first_at, last_at } }: { conversation: Conversation }) {
+  const zone = use(Zone);
+  return (
+    <span>
+      {formatted(first_at, "day", zone) !== formatted(last_at, "day", zone) && (
+        <>
+          <Time at={first_at} to="day" /> –{" "}
+        </>
+      )}
+      <Time at={last_at} to="day" />
+    </span>
+  );
+}
+
+export function ConversationFacts({ conversation }: { conversation: Conversation }) {
+  return (
+    <span className="meta">
+      <Dates conversation={conversation} />
+      <span>{counted(conversation.messages, "message")}</span>
+      {conversation.agents.map((agent) => (
+        <AgentTag key={agent} agent={agent} />
+      ))}
+    </span>
+  );
+}
+
+export function ConversationList({ current }: { current: string | undefined }) {
+  const route = useRoute();
+  const { view, q, page } = route;
+  const pages = usePages("GET conversations", { contains: q }, 20, { cursor: "before" });
+  const empty = q ? (
+    <Empty icon={Search} title="No conversation matches" />
+  ) : (
+    <Empty icon={MessagesSquare} title="No conversations yet">
+      One starts with the first message.
+    </Empty>
+  );
+  return (
+    <Card
+      title="Latest first"
+      className="list"
+      aside={<RouteInput field="q" aria-label="Search conversations" placeholder="Name or words" />}
+    >
+      <Paged pages={pages} empty={empty}>
+        {(conversations) => (
+          <ul className="rows stacked">
+            {conversations.map((conversation) => {
+              const { session, match, opening } = conversation;
+              const to = { ...frameOf(route), view, q, page, session, message: match?.id, at: match?.at };
+              return (
+                <li key={session}>
+                  <a className="opens name" dir="auto" href={href(to)} aria-current={session === current}>
+                    {session}
+                  </a>
+                  <p className="prose muted" dir="auto">
+                    {match?.text ?? opening}
+                  </p>
+                  <ConversationFacts conversation={conversation} />
+                </li>
+              );
+            })}
+          </ul>
+        )}
+      </Paged>
+    </Card>
+  );
+}

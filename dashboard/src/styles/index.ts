@@ -1,0 +1,10 @@
+import "@fontsource-variable/inter/wght.css";
+import "./base.css";
+import "./shell.css";
+import "./parts.css";
+import "./forms.css";
+import "./views.css";
+import "./chat.css";
+import "./graph.css";
+import "./detail.css";
+import "./personal.css";

@@ -1,0 +1,26 @@
+/** The words of the parts that the dashboard shares with the end user's page, which has plainer ones. */
+
+import { createContext } from "react";
+import type { Message, RemovalPreview } from "./api/schema";
+
+export interface Vocabulary {
+  nouns: Record<keyof RemovalPreview, [one: string, many: string]>;
+  pinned: string;
+  speaker: (message: Message) => string;
+  explain: (error: Error) => string;
+}
+
+export const Words = createContext<Vocabulary>({
+  nouns: {
+    facts: ["fact", "facts"],
+    messages: ["message", "messages"],
+    knowledge: ["reference text", "reference texts"],
+    procedures: ["procedure", "procedures"],
+    episodes: ["episode", "episodes"],
+    items: ["item", "items"],
+    summaries: ["session summary", "session summaries"],
+  },
+  pinned: "pinned",
+  speaker: (message) => message.name ?? message.role,
+  explain: (error) => error.message,
+});
