@@ -21,7 +21,7 @@ from agent_memory import Memory, StorageSettings
 from agent_memory.transfer import move
 from benchmarks.chats import Chat, load_sets
 from tests.behaviour.conftest import faiss_store
-from tests.servers import Chroma
+from tests.servers import Chroma, MySQL
 from tests.vector_servers import Pgvector
 
 
@@ -91,9 +91,12 @@ def main(data: Path, users: int | None) -> None:
             fill(embedded, chats)
             print(f"  MB a user: embedded {size(source) / len(chats) / 1e6:.2f}")
             move(source, with_pgvector := StorageSettings(database_url=postgres.new_database()))
+            mysql, second_chroma = stack.enter_context(MySQL()), stack.enter_context(Chroma())
+            move(source, with_mysql := StorageSettings(database_url=mysql.new_database(), chroma_url=second_chroma.url))
             others = {
                 "PostgreSQL, Chroma": with_chroma(postgres.new_database(), chroma, source, len(chats)),
                 "PostgreSQL, pgvector": with_pgvector,
+                "MySQL, Chroma": with_mysql,
                 "SQLite, local Qdrant": StorageSettings(vector_url=f"qdrant+file://{root}/qdrant"),
                 "SQLite, FAISS": StorageSettings(vector_store=faiss_store),
             }
