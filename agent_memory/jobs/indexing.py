@@ -1,5 +1,6 @@
 """The background jobs that serve searches: saving the index, filling the vector collection, and keeping the log."""
 
+import time
 from datetime import datetime
 from functools import partial
 
@@ -13,6 +14,9 @@ from agent_memory.storage import INDEX, Record
 from agent_memory.storage.schedule import OPEN, RETRIEVALS
 from agent_memory.storage.segments import ToIndex
 from agent_memory.storage.vector_stores import Passage
+
+_TURN_SECONDS = 0.06
+"""Longer than another process sleeps between its tries for a lock."""
 
 
 class _NeverDueAgain:
@@ -72,6 +76,7 @@ def _sync(user: UserStore) -> None:
         while not user.update(step):
             # The lock is given up after each batch, so that the user's searches get their turns.
             user.store.vector_stores.pause(user.key)
+            time.sleep(_TURN_SECONDS)
 
     try:
         if user.store.vector_stores.prepare():

@@ -12,12 +12,15 @@ from agent_memory.errors import StorageError
 from agent_memory.records.encoded import Vector
 from agent_memory.runtime import clock
 from agent_memory.storage import chroma_files
+from agent_memory.storage.backend import is_shared
 from agent_memory.storage.record import Record
 from agent_memory.storage.state import token
 from agent_memory.storage.vector_stores import NoCollections, OpenCollection, PresetEmbeddings, VectorStores, Where
 from agent_memory.storage.vector_stores.handle import Passage, Write
 
 WRITE_BATCH = 500
+_SHARED_BATCH = 100
+"""Every user of a shared memory waits while a batch is written."""
 UNSECURED = "unsecured"
 """The mark, in the schedule, of a collection whose files may hold stray memory until they are secured."""
 _WRITING = "writing"
@@ -77,8 +80,9 @@ class Collection:
             self.drop()
         with self._handle() as handle:
             if not handle.unconfirmed:
-                stale = list(islice(handle.held - wanted, WRITE_BATCH))
-                missing = list(islice((entry_id for entry_id in wanted if entry_id not in handle.held), WRITE_BATCH))
+                size = _SHARED_BATCH if is_shared(record.owner) else WRITE_BATCH
+                stale = list(islice(handle.held - wanted, size))
+                missing = list(islice((entry_id for entry_id in wanted if entry_id not in handle.held), size))
                 if missing and stores.needs_proof(empty=handle.held <= {_TRIAL}):
                     self._prove(handle, len(read(missing[:1])[0].vector))
                     return False
