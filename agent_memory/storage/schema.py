@@ -136,7 +136,8 @@ messages = Table(
     Index("messages_by_session", "owner", "session", "seq", "at"),
     Index("messages_by_session_time", "owner", "session", "at", "seq"),
     Index("messages_by_time", "owner", "at", "seq"),
-    Index("messages_by_agent", "owner", "agent"),
+    # With the agent second, SQLite would walk all of an agent's messages rather than look up a few ids.
+    Index("messages_in_view", "owner", "seq", "agent"),
     Index("messages_by_revision", "owner", "revision", "seq"),
     Index("messages_by_segment", "owner", "seq", "revision", "withdrawn_at"),
 )
@@ -344,7 +345,7 @@ def _to_format_2(connection: Connection) -> None:
     _add_columns(connection, *messages.c["agent", "metadata"], notes.c.agent, retrievals.c.agent)
     _add_columns(connection, notes.c.topic, notes.c.part)
     _note_topics(connection)
-    _make_indexes(connection, "messages_by_agent", "notes_by_slot", "notes_to_list")
+    _make_indexes(connection, "messages_in_view", "notes_by_slot", "notes_to_list")
     _remake(connection, summaries, "owner", "session", "floor", "through", "stale", "text")
     _mark(connection, messages.c.content, messages.c.role == "user", str)
     _mark(connection, notes.c.body, notes.c.kind == "fact", lambda body: json.loads(body)["text"])

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
-from agent_memory import ChatSettings, ConflictError, Message, ModelError
+from agent_memory import ChatSettings, ConflictError, LearningSettings, Message, ModelError
 from agent_memory.chat.window import cost, window
 from agent_memory.language.tokens import count_tokens
 from agent_memory.records import ToolCall
-from agent_memory.testing import ScriptedChatModel
+from agent_memory.testing import ScriptedChatModel, ScriptedLearner
 from tests.helpers import day, eventually, texts
 
 
@@ -28,7 +28,7 @@ def summaries_asked(model):
 
 def test_a_wordy_summariser_cannot_break_the_limit(open_memory):
     model = model_with("They went on and on. " * 500)
-    memory = open_memory(llm=model)
+    memory = open_memory(llm=model, learning=LearningSettings(llm=ScriptedLearner()))
     alex = memory.user("alex")
     for turn in range(200):
         alex.chat(f"Here is thought number {turn}, at some length.")
