@@ -7,7 +7,7 @@ from fastapi import FastAPI
 
 from agent_memory import ConfigurationError
 from agent_memory.server import create_app, user_token
-from agent_memory.testing import ScriptedChatModel
+from agent_memory.testing import ScriptedLearner
 from tests.helpers import eventually
 from tests.server.helpers import TOKEN, bearer, events
 
@@ -21,13 +21,24 @@ def routes(api):
     return {(method.upper(), path[5:]) for path in paths if path != "/health" for method in paths[path]}
 
 
-def good_requests(fact):
+def stocked(owner):
+    """Store the other memories that routes ask for by id, and return the ids."""
+    _, reply = owner.add(["Hello", {"role": "assistant", "content": "Hi"}])
+    knowledge, procedure = owner.add_knowledge("Ice melts"), owner.save_procedure("Coffee", ["Grind"])
+    return {"reply": reply.id, "knowledge": knowledge.id, "procedure": procedure.id}
+
+
+def good_requests(fact, reply="none", knowledge="none", procedure="none"):
     """A body and a query that each route accepts, with those that remove things last."""
     return {
         **{("GET", route): (None, {}) for route in ("status", "messages", "sessions", "short-term", "episodes")},
         **{("GET", route): (None, {}) for route in ("facts", "knowledge", "procedures", "entities", "relations")},
         **{("GET", route): (None, {}) for route in ("graph", "retrievals", "retrievals/top", "export")},
         **{("GET", route): (None, {}) for route in ("agents", "documents", "tokens")},
+        **{("GET", route): (None, {}) for route in ("conversations", "facts/all", "overview", "overview/failing")},
+        ("GET", "transcript"): (None, {"session": "default"}),
+        ("GET", "reply/context"): (None, {"id": reply}),
+        ("GET", "forget/preview"): (None, {"id": fact.id}),
         ("GET", "events"): (None, {"seconds": 0}),
         ("GET", "memory"): (None, {"id": fact.id}),
         ("GET", "facts/history"): (None, {"id": fact.id}),
@@ -41,10 +52,14 @@ def good_requests(fact):
         ("POST", "facts/correct"): ({"id": fact.id, "text": "Changed"}, {}),
         ("POST", "facts/retract"): ({"id": fact.id}, {}),
         ("POST", "knowledge"): ({"text": "Water boils", "topic": "science"}, {}),
+        ("POST", "knowledge/edit"): ({"id": knowledge, "topic": "science"}, {}),
+        ("POST", "procedures/edit"): ({"id": procedure, "steps": ["Grind", "Pour"]}, {}),
         ("POST", "procedures"): ({"name": "Tea", "steps": ["Boil"]}, {}),
         ("GET", "procedure"): (None, {"name": "Tea"}),
+        ("GET", "procedure/versions"): (None, {"name": "Tea"}),
         ("POST", "recall"): ({"query": "code"}, {}),
         ("POST", "context"): ({"query": "code"}, {}),
+        ("POST", "chat/preview"): ({"text": "Hi"}, {}),
         ("POST", "chat"): ({"text": "Hi"}, {}),
         ("POST", "chat/stream"): ({"text": "Hi again"}, {}),
         ("POST", "import"): ([{"role": "user", "content": "Imported"}], {}),
@@ -62,10 +77,10 @@ def good_requests(fact):
 
 
 def test_every_data_route_refuses_no_token_and_another_users_but_takes_the_owners(serve, open_memory):
-    model = ScriptedChatModel()
+    model = ScriptedLearner()
     memory = open_memory(llm=model)
     api, alex = serve(memory), memory.user("alex")
-    requests = good_requests(alex.remember(SECRET))
+    requests = good_requests(alex.remember(SECRET), **stocked(alex))
     assert requests.keys() | ABOUT_THE_CALLER == routes(api)
     before = alex.status()
 
@@ -81,9 +96,8 @@ def test_every_data_route_refuses_no_token_and_another_users_but_takes_the_owner
     assert (alex.status(), alex.retrievals(), model.calls) == (before, [], [])
 
     for (method, route), (body, query) in requests.items():
-        response = api.send(
-            method, route, body, token=TOKEN if route.startswith("tokens") else user_token(TOKEN, "alex"), **query
-        )
+        token = TOKEN if route.startswith(("tokens", "overview")) else user_token(TOKEN, "alex")
+        response = api.send(method, route, body, token=token, **query)
         assert response.is_success, (route, response.text)
 
 

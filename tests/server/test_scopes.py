@@ -8,13 +8,13 @@ from langchain_core.documents import Document
 from agent_memory import LimitError
 from agent_memory.server import user_token, watching
 from agent_memory.storage import notes
-from agent_memory.testing import ScriptedChatModel
+from agent_memory.testing import ScriptedChatModel, ScriptedLearner
 from tests.server.helpers import TOKEN, bearer, events
-from tests.server.test_access import good_requests
+from tests.server.test_access import good_requests, stocked
 
 ACME = {"user": None, "shared_memory": "acme"}
 READS = {("GET", route) for route in ("facts", "facts/history", "knowledge", "documents", "procedures", "procedure")}
-READS |= {("GET", route) for route in ("entities", "relations", "graph", "memory")}
+READS |= {("GET", route) for route in ("entities", "relations", "graph", "memory", "procedure/versions")}
 READS |= {("POST", "recall"), ("POST", "context")}
 
 
@@ -23,9 +23,9 @@ def texts(found):
 
 
 def test_a_users_token_only_reads_a_shared_memory_and_the_main_one_has_every_route(serve, open_memory):
-    memory = open_memory(llm=ScriptedChatModel())
+    memory = open_memory(llm=ScriptedLearner())
     api, acme = serve(memory), memory.shared("acme")
-    requests = good_requests(acme.remember("Open on Sundays"))
+    requests = good_requests(acme.remember("Open on Sundays"), **stocked(acme))
     acme.save_procedure("Tea", ["Boil"])
     before, token = acme.status(), user_token(TOKEN, "alex", shared=["acme"])
 
