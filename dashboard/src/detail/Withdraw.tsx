@@ -2,6 +2,7 @@ import { EyeOff, Undo2 } from "lucide-react";
 import { use } from "react";
 import { useWrite } from "../api/queries";
 import type { Removal, RemovalPreview } from "../api/schema";
+import { ViewLink } from "../components/links";
 import { Failure } from "../components/States";
 import { counted, listed } from "../format";
 import { Words } from "../words";
@@ -28,7 +29,10 @@ export function Withdraw({ id, withdrawn }: { id: string; withdrawn: boolean }) 
         <Failure error={next.error} />
         {last.data && (
           <p className="muted" role="status">
-            <Tally verb={withdrawn ? "Withdrew" : "Restored"} removal={last.data} />
+            <Tally verb={withdrawn ? "Withdrew" : "Restored"} removal={last.data} />{" "}
+            {withdrawn && last.data.facts.some((other) => other !== id) && (
+              <ViewLink to={{ view: "long-term", state: "withdrawn" }}>See the withdrawn facts</ViewLink>
+            )}
           </p>
         )}
       </div>
