@@ -9,7 +9,7 @@ import pytest
 
 from tests.fixtures.contents import USERS, contents
 
-RELEASED = [1]
+RELEASED = [1, 2]
 
 
 def holds(actual, expected):
