@@ -6,6 +6,7 @@ from collections import defaultdict
 import schemathesis
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from schemathesis.specs.openapi import converter
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
 from agent_memory.testing import ScriptedLearner
@@ -14,7 +15,9 @@ from tests.server.helpers import TOKEN, bearer
 EXAMPLES = int(os.environ.get("AGENT_MEMORY_TEST_EXAMPLES", "4"))
 
 
-def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(serve, open_memory):
+def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(serve, open_memory, monkeypatch):
+    # Schemathesis would fold each length limit into its field's pattern, and spend most of its time compiling those.
+    monkeypatch.setattr(converter, "update_pattern_in_schema", lambda schema: None, raising=False)
     memory = open_memory(llm=ScriptedLearner())
     api, statuses = serve(memory), defaultdict(set)
 
