@@ -59,10 +59,12 @@ def read(data: bytes) -> FileText:
 
 
 def _tidy(page: BeautifulSoup) -> None:
+    cleared: set[int] = set()  # Asking a tag whether it is `decomposed` searches all that is inside it.
     for tag in page.find_all(True):
-        if tag.decomposed:
+        if id(tag) in cleared:
             continue
         if _is_left_out(tag):
+            cleared.update(map(id, tag.find_all(True)))
             tag.clear(decompose=True)
             tag.name, tag.attrs = "span", {}  # Taking it out would search all of its siblings.
         elif tag.name == "br":
