@@ -119,6 +119,7 @@ def test_a_stream_hears_of_a_user_being_made_searched_and_erased(api, other, lis
         search()
         assert next(data for name, data in stream if name == "retrieval")["hits"]
     alex.erase()
+    assert next(stream) == ("removed", {"erased": True})
     assert next(stream)[1]["messages"] == 0
 
 
