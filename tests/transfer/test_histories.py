@@ -172,7 +172,7 @@ def test_no_user_gets_a_session_that_was_not_chosen(app, memory, alex):
     assert memory.users() == []
     alex.import_from(url, sessions="*")
     memory.user("alex", agent="support").import_from(url, session_prefix="alex:")
-    assert [(m.session, m.agent) for m in alex.messages()] == [
+    assert sorted((m.session, m.agent) for m in alex.messages()) == [
         ("*", None),
         ("alex:1", "support"),
         ("alex:2", "support"),
