@@ -80,7 +80,7 @@ def import_(
         )
     added = sum(report.added.get("message", 0) for report in reports.values())
     skips = [f"{user!r}: {line}" for user, report in reports.items() for line in map(str, report.skipped)]
-    words = f"Added {counted(added, 'message')} from the sessions of {counted(len(reports), 'user')}."
+    words = f"Added {counted(added, 'message')} from the sessions of {counted(len(reports.keys() - {''}), 'user')}."
     nothing = "No history was found. Check the URL's database, and its key_prefix or collection_name."
     shell.report(reports, "\n".join([words, *skips]) if reports else nothing)
 

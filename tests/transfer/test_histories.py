@@ -109,6 +109,31 @@ def test_a_history_that_was_cleared_and_written_again_gives_only_what_is_new(app
     assert not alex.import_from(url).added and said(alex) == f"{first} {new}".split()
 
 
+@pytest.mark.parametrize("rewritten", ["CANCEL yes", "b B yes A"])
+def test_no_message_is_lost_to_another_spelling_of_the_host_or_to_an_export(
+    app, memory, open_memory, tmp_path, rewritten
+):
+    url, history = app
+    alex, restored = memory.user("alex"), open_memory(tmp_path / "restored").user("alex")
+    say(chat := history("s"), "yes A b B")
+    alex.import_from(url)
+    restored.import_from(alex.export(tmp_path / "alex.json"))
+    chat.clear()
+    say(chat, rewritten)
+    for user in (alex, restored):
+        user.import_from(url.replace("127.0.0.1", "localhost"))
+        assert not user.import_from(url).added
+        assert said(user) == f"yes A b B {rewritten.removeprefix('b B')}".split()
+
+
+def test_a_session_with_no_name_is_reported(app, memory):
+    url, history = app
+    for session in ("", "kim"):
+        say(history(session), "a")
+    reports = memory.import_sessions(url)
+    assert "empty user id" in reasons(reports[""]) and memory.users() == ["kim"]
+
+
 def test_a_list_that_is_trimmed_in_place_gives_only_what_is_new(in_redis, alex):
     url, history = in_redis
     chat = history("s")

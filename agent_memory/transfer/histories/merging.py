@@ -5,6 +5,7 @@ keeps a digest of each entry that the last import saw, and the two lists are lin
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -64,22 +65,41 @@ def _repeats(record: Record, stems: set[str], stored: Mapping[str, int]) -> _Rep
     return _Repeats(last, stored=bool(kept), forgotten=bool(buried))
 
 
-def _last_numbers(record: Record, session: str) -> dict[str, int]:
+def _stored_ids(record: Record, session: str) -> list[tuple[str, int]]:
+    """Return the stem and the number of each message that came from a history, in the order of arrival."""
     found = filter(None, map(_ID.fullmatch, record.messages.ids(session=session)))
-    return dict(sorted((parts[1], int(parts[2])) for parts in found))
+    return [(parts[1], int(parts[2])) for parts in found]
+
+
+def _recognise_stored(
+    record: Record, staging: Staging, stems: Sequence[str], now: Sequence[Seen], lead: int
+) -> tuple[set[int], set[int]]:
+    """As `recognise`, with the session's messages for want of a list, as when they came by way of an export."""
+    counts, ids, words = Counter[str](), list[tuple[str, str]](), dict[str, str]()
+    for seen in now:
+        own = staging.own_id(common := f"history-{seen.words}")
+        counts[own] += 1
+        words[own] = words[common] = seen.words
+        ids.append((f"{own}-{counts[own]}", f"{common}-{counts[own]}"))
+    # What was forgotten has left gaps among the messages.
+    buried = record.buried([each for pair in ids for each in pair])
+    places = [place for place, pair in enumerate(ids) if buried.isdisjoint(pair)]
+    old, added = recognise([Seen(words.get(stem, stem), "") for stem in stems], [now[at] for at in places], lead)
+    return {places[at] for at in old}, {places[at] for at in added}
 
 
 def new_messages(record: Record, staging: Staging, history: IncomingHistory) -> Iterator[IncomingMessage]:
-    """Yield the messages to store. An id is a digest of the words, numbered by their repeats in the session.
-
-    A first import numbers them from 1, and so finds those that came by way of an export.
-    """
+    """Yield the messages to store. An id is a digest of the words, numbered by their repeats in the session."""
     name, now = digest(history.place, record.agent or ""), [seen for seen, _ in history.entries]
     before = [Seen(*entry.split(":")) for entry in record.history(name).split()]
     lead = len(list(takewhile(lambda entry: entry[1].message.role == "system", history.entries)))
-    old, added = recognise(before, now, lead)
+    ids = _stored_ids(record, history.session)
+    if ids and not before:
+        old, added = _recognise_stored(record, staging, [stem for stem, _ in ids], now, lead)
+    else:
+        old, added = recognise(before, now, lead)
     last_old, was = max(old, default=-1), {entry.words for entry in before}
-    stored, repeats = _last_numbers(record, history.session), dict[str, _Repeats]()
+    stored, repeats = dict(sorted(ids)), dict[str, _Repeats]()
 
     for place, (seen, incoming) in enumerate(history.entries):
         own = staging.own_id(common := f"history-{seen.words}")
@@ -87,7 +107,7 @@ def new_messages(record: Record, staging: Staging, history: IncomingHistory) -> 
             here = own in stored or common in stored
         else:
             if own not in repeats:
-                repeats[own] = _repeats(record, {own, common}, stored) if before else _Repeats()
+                repeats[own] = _repeats(record, {own, common}, stored) if before or ids else _Repeats()
             same = repeats[own]
             kept_by_trim = place < last_old and (same.stored or seen.words in was)
             if place in added or not (same.forgotten or kept_by_trim):
@@ -99,5 +119,5 @@ def new_messages(record: Record, staging: Staging, history: IncomingHistory) -> 
         staging.tally.unchanged["message"] += here
         staging.tally.skip("message", f"{FORGOTTEN}, or has expired", incoming.place, not here)
     # An import that read the server earlier than the last one did must not set the list back.
-    if len(old) < len(now):
+    if len(old) < len(now) or not before:
         record.put_history(name, " ".join(map(":".join, now)))

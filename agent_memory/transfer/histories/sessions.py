@@ -15,7 +15,7 @@ from agent_memory.transfer import importing
 from agent_memory.transfer.formats import messages
 from agent_memory.transfer.histories import mongodb_server, redis_server
 from agent_memory.transfer.histories.address import Address, Entry, History
-from agent_memory.transfer.report import ImportReport
+from agent_memory.transfer.report import ImportReport, Tally
 from agent_memory.transfer.staging import IncomingHistory, IncomingMessage, Seen, Staging
 
 _NAMED = 5
@@ -86,12 +86,15 @@ def import_each(
     progress: Progress | None,
 ) -> dict[str, ImportReport]:
     address, reports = Address.parse(url), dict[str, ImportReport]()
-    by_user = defaultdict[str, list[History]](list)
+    by_user, nameless = defaultdict[str, list[History]](list), Tally()
+    nameless.formats = {address.system.lower()}
     try:
         with _connect(address) as (_, found):
             for history in choice.of(found):
                 if user_id := user_of(history.session) if user_of else history.session:
                     by_user[user_id].append(history)
+                elif user_id == "":
+                    nameless.skip("session", "its name gives an empty user id", history.place)
             users = {user_id: open_user(user_id) for user_id in by_user}  # A bad id is refused before any is stored.
             for user_id, user in users.items():
                 reports[user_id] = importing.run(user, address.system, partial(_stage, by_user[user_id], address))
@@ -102,7 +105,7 @@ def import_each(
             raise
         done = f"{len(reports):,} of {len(by_user):,} users are done. Run the import again to go on."
         raise type(error)(f"{str(error).replace(' Nothing was changed.', '')} {done}") from None
-    return reports
+    return {**reports, "": left_out} if (left_out := nameless.report()).skipped else reports
 
 
 def _stage(histories: Sequence[History], address: Address, staging: Staging) -> None:
@@ -119,7 +122,9 @@ def _stage(histories: Sequence[History], address: Address, staging: Staging) -> 
             except InvalidInputError as error:
                 staging.tally.skip("message", str(error).partition(". ")[0].rstrip("."), place)
         if entries:
-            staging.put("history", IncomingHistory(history.session, history.place, entries), None)
+            # One server has many names, and a history must be lined up with what was last seen under any of them.
+            anywhere = history.place.replace(f" at {address.host}", "", 1)
+            staging.put("history", IncomingHistory(history.session, anywhere, entries), None)
     staging.tally.formats = {address.system.lower()}
 
 
