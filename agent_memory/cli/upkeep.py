@@ -66,6 +66,7 @@ def move(
     left = {
         "have other memories at the target": _ids(report.different, shared.different),
         "have a damaged record": _ids(report.damaged, shared.damaged),
+        "need a larger max_allowed_packet on the server, such as 256M": _ids(report.too_large, shared.too_large),
     }
     if not report.complete:
         raise StorageError(" ".join(f"Not moved, since they {why}: {ids}." for why, ids in left.items() if ids))

@@ -65,6 +65,7 @@ class Store:
         self.backend, self.read_only = self.database.backend, self.database.read_only
         if self.read_only:
             self.vector_stores = NoCollections(path / "users")
+        self.vector_stores.serve(self.backend)
         try:
             self.vector_stores.check()
         except BaseException:

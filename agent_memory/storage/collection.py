@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Set
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import islice
 
 import numpy as np
@@ -12,10 +12,12 @@ from agent_memory.errors import StorageError
 from agent_memory.records.encoded import Vector
 from agent_memory.runtime import clock
 from agent_memory.storage import chroma_files
-from agent_memory.storage.backend import is_shared
+from agent_memory.storage.backend import digest, is_shared
 from agent_memory.storage.record import Record
 from agent_memory.storage.state import token
 from agent_memory.storage.vector_stores import NoCollections, OpenCollection, PresetEmbeddings, VectorStores, Where
+from agent_memory.storage.vector_stores.chroma import EmbeddedChroma
+from agent_memory.storage.vector_stores.factory import FromFactory
 from agent_memory.storage.vector_stores.handle import Passage, Write
 
 WRITE_BATCH = 500
@@ -31,10 +33,31 @@ _TEXT_CHARACTERS = 1000
 """Searches read text from the record, and Pinecone takes only 40 KB with an entry."""
 
 
+class ElsewhereError(StorageError):
+    """The collection is in another vector store than this process names, so a removal would leave its text there."""
+
+    def __init__(self, kind: str, *, named: bool) -> None:
+        where = {"": "another vector store", FromFactory.kind: "the app's own vector_store"}.get(kind, kind)
+        cause = (
+            "and the store that this process names does not hold it" if named else "which this process was not told of"
+        )
+        super().__init__(
+            f"This user's vector collection is in {where}, {cause}. The record is unchanged. "
+            "Give the process the vector_url, chroma_url or vector_store that the app has used. If that store is gone "
+            "for good, or you are leaving it, name the new one and run `memory.doctor()` or "
+            "`agent-memory doctor --vector-url URL`, where URL can be `embedded` or a PostgreSQL database_url."
+        )
+
+
 class Collection:
+    """The record's stamp ends with the mark of the collection's home, and no other home is written to or cleared."""
+
     def __init__(self, stores: VectorStores, record: Record, embeddings: Embeddings) -> None:
         self._stores, self._record, self._embeddings = stores, record, embeddings
-        self._name = stores.name(record.owner)
+
+    @property
+    def _name(self) -> str:
+        return self._stores.name(self._record.owner)
 
     def search(self, vector: Vector, k: int, where: Where) -> list[str] | None:
         """Return the ids of the nearest entries of an open collection, or None if the record should be scanned."""
@@ -45,7 +68,7 @@ class Collection:
             found = handle.nearest(vector, k, {field: list(map(_plain, values)) for field, values in where.items()})
             if found is None:
                 return None
-            found = [entry_id for entry_id in self._swapped(found) if entry_id in handle.held]
+            found = [entry_id for entry_id in self._swapped(handle, found) if entry_id in handle.held]
             if self._stores.disposable:
                 if not where and len(found) < k // 2:
                     raise LookupError("the collection lists entries that it cannot find")
@@ -69,7 +92,7 @@ class Collection:
             return set()
         with self._handle() as handle:
             # Until it is written to, the record names the home that the collection has left.
-            return handle.held if self._mark() in ("", self._stores.mark) else set()
+            return handle.held if self._mark() == handle.mark else set()
 
     def sync(self, wanted: Set[str], fingerprint: int, read: Callable[[list[str]], list[Passage]]) -> bool:
         """Write one batch of what differs, and say whether the collection is then complete, and open for searches."""
@@ -86,7 +109,7 @@ class Collection:
                 if missing and stores.needs_proof(empty=handle.held <= {_TRIAL}):
                     self._prove(handle, len(read(missing[:1])[0].vector))
                     return False
-                if stale or missing or self._mark() != stores.mark or not record.state.index_stamp:
+                if stale or missing or self._mark() != handle.mark:
                     self._write(handle, stale, missing, read(missing))
             if write := handle.unconfirmed:
                 if not stores.confirmed(handle, write):
@@ -106,18 +129,33 @@ class Collection:
     def drop(self) -> None:
         """Remove the collection. Searches score the record's vectors directly until `sync` has made it again."""
         record = self._record
-        self._require_reach()
+        self._require_home()
         recorded = record.indexed()
         drop(self._stores, record.owner, self._embeddings, recorded, used=bool(recorded or record.state.index_stamp))
         record.remove_indexed(recorded)
         record.state.index_stamp = ""
 
+    def move_here(self) -> bool:
+        """Give up a collection in another store, if a setting names this one, and say whether there was one."""
+        record = self._record
+        if self._stores.by_default or not self._stores.prepare():
+            return False
+        try:
+            self._require_home()
+        except ElsewhereError:
+            drop(self._stores, record.owner, self._embeddings, set(), used=True)  # It may have been here before.
+            record.remove_indexed(record.indexed())
+            record.state.index_stamp = ""
+            return True
+        return False
+
     def _write(self, handle: OpenCollection, stale: list[str], new: list[str], passages: list[Passage]) -> None:
         record, stores = self._record, self._stores
-        write = Write(dict(zip(self._swapped(new), map(_storable, passages), strict=True)), self._swapped(stale))
+        added = dict(zip(self._swapped(handle, new), map(_storable, passages), strict=True))
+        write = Write(added, self._swapped(handle, stale))
         # Committed first: if we are killed, the next process knows not to trust the collection.
         record.add_indexed(write.added)
-        record.state.index_stamp, handle.fingerprint = _WRITING + self._new_stamp(), None
+        record.state.index_stamp, handle.fingerprint = f"{_WRITING}{token()}@{handle.mark}", None
         record.commit()
         with self._securing():
             handle.write(write)
@@ -128,36 +166,60 @@ class Collection:
             handle.unconfirmed = write
         else:
             record.remove_indexed(write.deleted)
-        record.state.index_stamp = handle.stamp = self._new_stamp()
+        record.state.index_stamp = handle.stamp = f"{token()}@{handle.mark}"
         record.commit()
 
     def _prove(self, handle: OpenCollection, size: int) -> None:
         vector = np.full(size, size**-0.5, np.float32)
         passage = Passage("A test of deleting.", vector, {"note": "none", "kind": "none", "topic": "none"})
-        self._stores.prove(handle, Write(dict.fromkeys(self._swapped([_TRIAL]), passage), []))
+        self._stores.prove(handle, Write(dict.fromkeys(self._swapped(handle, [_TRIAL]), passage), []))
         self._stores.proven, handle.stamp = True, ""
 
-    def _swapped(self, ids: Iterable[str]) -> list[str]:
+    def _swapped(self, handle: OpenCollection, ids: Iterable[str]) -> list[str]:
         """Turn the index's ids into the store's, or back.
 
         Two users who import the same export have the same ids in their indexes, and some stores keep one row an id.
+        The mark keeps a copy that a move left behind from passing for the collection.
         """
-        salt = int(self._record.owner[:32], 16)
+        salt = int(self._record.owner[:32], 16) ^ (0 if self._stores.disposable else int(digest(handle.mark), 16))
         return [f"{int(each, 16) ^ salt:032x}" if _ENTRY.fullmatch(each) else each for each in ids]
-
-    def _new_stamp(self) -> str:
-        return token() + (f"@{self._stores.mark}" if self._stores.mark else "")
 
     def _mark(self) -> str:
         return self._record.state.index_stamp.partition("@")[2]
 
-    def _require_reach(self) -> None:
-        """A command that was not told of the server would report as forgotten what is still there."""
-        if self._record.state.index_stamp and not self._stores.reaches(mark := self._mark()):
-            raise StorageError(
-                f"This user's vector collection is in {mark or 'another vector store'}, which this process was not "
-                "told of. The record is unchanged. Give it the app's vector_url, chroma_url or vector_store."
-            )
+    def _entries_at_stake(self) -> set[str]:
+        """Return the entries that this home must show to be the collection's, and raise if it is of another kind.
+
+        There are none if the collection is empty, or is embedded, which every process can remove.
+        """
+        stores, record, kind = self._stores, self._record, self._mark().partition(":")[0]
+        if not record.state.index_stamp or kind == EmbeddedChroma.kind:
+            return set()
+        # Format 1 noted no home, and allowed a `vector_store` that is empty after each restart.
+        if not kind and (stores.folder(record.owner).exists() or isinstance(stores, FromFactory)):
+            return set()
+        recorded = record.indexed()
+        if recorded and kind != stores.kind and (kind or stores.by_default or stores.disposable):
+            raise ElsewhereError(kind, named=not stores.by_default)
+        return recorded
+
+    def _verified_mark(self, handle: OpenCollection, at_stake: Set[str]) -> str:
+        """Return the mark to write with. A home with another mark is the same one if it has the entries."""
+        ours, noted = self._stores.mark(handle), self._mark()
+        if not at_stake or ours == noted:
+            return ours
+        if at_stake.isdisjoint(handle.ids(at_stake)):
+            raise ElsewhereError(noted.partition(":")[0], named=not self._stores.by_default)
+        return noted or ours
+
+    def _require_home(self) -> None:
+        stores = self._stores
+        if isinstance(stores, NoCollections):
+            return
+        if (at_stake := self._entries_at_stake()) and stores.mark() != self._mark():
+            preset = PresetEmbeddings(self._embeddings)
+            with _explained(stores), closing(stores.open(self._record.owner, preset)) as handle:
+                self._verified_mark(handle, at_stake)
 
     def _interrupted(self) -> bool:
         return self._record.state.index_stamp.startswith(_WRITING)
@@ -180,20 +242,25 @@ class Collection:
     @contextmanager
     def _handle(self) -> Iterator[OpenCollection]:
         stores, record = self._stores, self._record
-        self._require_reach()
         handle = stores.pool.take(self._name)
         # Chroma keeps its index in memory and never sees another process's writes.
         if handle and not (handle.stamp and handle.stamp == record.state.index_stamp):
             handle.close()
             handle = None
+        at_stake = set() if handle else self._entries_at_stake()
+        if stores.disposable and record.state.index_stamp and not self._mark():
+            # Until now only the folder said so, and a failure below removes that.
+            record.state.index_stamp += f"@{stores.kind}"
+            record.commit()
         try:
             with _explained(stores):
                 if handle is None:
                     with self._securing():
                         handle = stores.open(record.owner, PresetEmbeddings(self._embeddings))
+                        handle.mark = self._verified_mark(handle, at_stake)
                         if self._interrupted() and not handle.exact:
                             stores.clear(handle, record.indexed())
-                        handle.held = set(self._swapped(handle.ids(record.indexed())))
+                        handle.held = set(self._swapped(handle, handle.ids(record.indexed())))
                     handle.stamp = record.state.index_stamp
                 yield handle
         except BaseException:
@@ -211,9 +278,9 @@ def drop(stores: VectorStores, key: str, embeddings: Embeddings, recorded: set[s
         return
     stores.pool.discard(stores.name(key))
     with _explained(stores):
-        chroma_files.destroy(stores.folder(key))
         if used:
             stores.drop(key, PresetEmbeddings(embeddings), recorded)
+        chroma_files.destroy(stores.folder(key))
 
 
 def _storable(passage: Passage) -> Passage:

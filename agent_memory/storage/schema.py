@@ -93,7 +93,7 @@ heads = Table(
     Column("notes_revision", BigInteger, nullable=False),  # The last write that changed a note.
     Column("last_seq", BigInteger, nullable=False),
     Column("last_note_seq", BigInteger, nullable=False, server_default="0"),
-    Column("index_stamp", Text, nullable=False),  # Replaced on every write to the vector collection.
+    Column("index_stamp", Text, nullable=False),  # New with each write to the vector collection; names its home.
     Column("next_expiry", Time),  # No later than the first `expires_at`.
     Column("oldest", Time),  # No later than the oldest message or note.
     Column("doubts", Text),  # As JSON, how many of a model's proposals were not kept as they were, by reason.

@@ -16,6 +16,7 @@ from agent_memory.errors import (
     DamagedStoreError,
     EmbedderMismatchError,
     InvalidInputError,
+    LimitError,
     StorageError,
 )
 from agent_memory.jobs import indexing
@@ -28,18 +29,22 @@ from agent_memory.storage.backend import Backend
 from agent_memory.storage.database import Database
 from agent_memory.storage.embedded import Embedded
 
-_Outcome = Literal["moved", "already_there", "different", "damaged"]
+_Outcome = Literal["moved", "already_there", "different", "damaged", "too_large"]
 _DRAFT = "incomplete"
 
 
 @dataclass(frozen=True, slots=True)
 class Moved:
-    """Names, by what became of each. The `different` have other memories at the target, which were kept."""
+    """Names, by what became of each. The `different` have other memories at the target, which were kept.
+
+    The `too_large` have a text, or vectors, past the target's `max_allowed_packet`.
+    """
 
     moved: tuple[str, ...] = ()
     already_there: tuple[str, ...] = ()
     different: tuple[str, ...] = ()
     damaged: tuple[str, ...] = ()
+    too_large: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +55,7 @@ class MoveReport(Moved):
 
     @property
     def complete(self) -> bool:
-        return not (self.different or self.damaged or self.shared.different or self.shared.damaged)
+        return not any(each.different or each.damaged or each.too_large for each in (self, self.shared))
 
 
 def _refuse_damaged(record: Record) -> None:
@@ -138,6 +143,8 @@ def _move(source: Store, keys: dict[str, str | None], to: StorageSettings, progr
                         indexing.Indexing().run(user, force=True)
             except DamagedStoreError:
                 outcome = "damaged"
+            except LimitError:
+                outcome = "too_large"
             except StorageError as error:
                 raise error.but(f"{done - 1} of {len(keys)} users are done. Run the move again.") from error
             if outcome:

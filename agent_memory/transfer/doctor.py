@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal, TypeAlias
 
-from agent_memory.errors import AgentMemoryError, DamagedStoreError, EmbeddingError, StorageError
+from agent_memory.errors import AgentMemoryError, DamagedStoreError, EmbeddingError, LimitError, StorageError
 from agent_memory.jobs import indexing
 from agent_memory.operations import Store, UserStore, retries, vectors
 from agent_memory.records.reports import Progress
@@ -18,6 +18,10 @@ from agent_memory.transfer.language_check import LanguageCheck, sample
 
 Level: TypeAlias = Literal["damaged", "failed", "warning", "healed"]
 _PROBED = 8
+_MOVED = (
+    "The vector collection was in another store, and is now made in this one. "
+    "Delete it from the old store yourself, since `forget` and `erase` no longer reach it."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +94,10 @@ def _examine(user: UserStore, languages: LanguageCheck, *, listed: bool) -> Iter
     if not listed:
         listing = "shared_names" if is_shared(user.key) else "users"
         yield "failed", f"The folder's `id` file is lost, so `{listing}()` is wrong. Write this id in it: {user_id}"
+    # First, since every other step may have to drop the collection. A server that is down is reported below.
+    with suppress(StorageError):
+        if user.store.database.run(user.key, lambda record: user.collection(record).move_here()):
+            yield "warning", _MOVED
     user.update(Record.finish_scrubbing)
     if languages.applies:
         languages.count(user.read(sample))
@@ -114,6 +122,11 @@ def _embed(user: UserStore, missing: int, broken: int) -> tuple[Level, str]:
         with user.claim(VECTORS):
             vectors.embed_missing(user, retry=True)
     except EmbeddingError as error:
+        reason: BaseException | None = error
+        while isinstance(reason, EmbeddingError):
+            reason = reason.__cause__
+        if isinstance(reason, LimitError):
+            return "failed", f"Some memories cannot be searched, since the database refuses their vectors. {reason}"
         return "failed", f"The embedder failed ({retries.cause(error)}), so some memories still have no vectors."
     return "healed", f"Made the vectors of {missing:,} memories ({broken:,} were broken)."
 

@@ -26,6 +26,7 @@ from agent_memory import (
 from agent_memory.records import limits
 from agent_memory.storage import Queue, conversations, schema, tokens, user_key
 from agent_memory.testing import FakeEmbeddings, ScriptedLearner
+from agent_memory.transfer import move
 from tests.helpers import day, locked, texts
 from tests.servers import free_port
 
@@ -111,11 +112,27 @@ def test_what_is_past_max_allowed_packet_gets_a_clear_error_and_loses_nothing(op
     with pytest.raises(EmbeddingError, match=r"max_allowed_packet.*stored; its vectors will be made later"):
         alex.add_knowledge(text := "word " * 12_000 + "boiler")
     assert texts(alex.recall("bees", k=1)) == ["Keeps bees"]
+    (failed,) = (
+        finding.text for finding in open_memory(storage=storage).doctor().findings if finding.level == "failed"
+    )
+    assert "max_allowed_packet" in failed and "embedder" not in failed
     set_global("max_allowed_packet", MEGABYTE)
     memory = open_memory(storage=storage)
     assert memory.flush() == []
     alex = memory.user("alex")
     assert texts(alex.knowledge()) == [text] and "boiler" in alex.recall("boiler", k=1)[0].text
+
+
+def test_a_move_names_a_user_who_is_too_large_and_goes_on(open_memory, storage, set_global, path):
+    with open_memory(storage=StorageSettings(vector_store=storage.vector_store)) as memory:
+        memory.user("b").add_knowledge("word " * 12_000)
+        for name in "acd":
+            memory.user(name).add("Hello")
+    set_global("max_allowed_packet", MEGABYTE // 16)
+    report = move(path, storage)
+    assert (report.moved, report.too_large, report.complete) == (("a", "c", "d"), ("b",), False)
+    set_global("max_allowed_packet", MEGABYTE)
+    assert move(path, storage).moved == ("b",)
 
 
 def test_the_apps_own_tables_are_left_alone(mysql, open_memory, storage):

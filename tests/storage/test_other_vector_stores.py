@@ -64,12 +64,47 @@ def test_an_erased_user_leaves_qdrant(open_memory, storage, qdrant, pills, path,
     assert stored(qdrant) == ["Plays chess"]
 
 
-def test_forgetting_also_removes_the_collection_of_a_process_with_other_settings(open_memory, storage, pills, path):
+def test_forgetting_also_removes_the_collection_of_a_process_with_other_settings(open_memory, storage, path):
     with open_memory() as command:
-        command.user("alex").remember("Sings tenor")
+        pills = command.user("alex").remember("Takes zolpidem")
     assert len(files_with(path, "zolpidem")) > 1
     open_memory(storage=storage).user("alex").forget(pills.id)
     assert files_with(path, "zolpidem") == []
+
+
+@pytest.mark.parametrize("other", [None, lambda name, embeddings: InMemoryVectorStore(embeddings)])
+def test_a_process_with_another_store_or_none_removes_nothing(open_memory, storage, qdrant, pills, other):
+    with open_memory(storage=StorageSettings(vector_store=other)) as memory:
+        alex = memory.user("alex")
+        alex.remember("Sings tenor")
+        assert len(memory.flush()) == 1 and alex.recall("tenor")[0].text == "Sings tenor"
+        for remove in (alex.erase, lambda: alex.forget(pills.id)):
+            with pytest.raises(StorageError, match=r"app's own vector_store.*unchanged.*doctor"):
+                remove()
+    open_memory(storage=storage).user("alex").erase()
+    assert stored(qdrant) == ["Plays chess"]
+
+
+def test_only_a_doctor_that_is_given_a_store_moves_collections_to_it(open_memory, pills):
+    assert not open_memory().doctor().ok
+    diagnosis = open_memory(storage=StorageSettings(vector_url="embedded")).doctor()
+    assert diagnosis.ok and "Delete it from the old store" in diagnosis.findings[0].text
+    assert open_memory().user("alex").forget(pills.id).facts == (pills.id,)
+
+
+def test_a_store_that_is_empty_after_a_restart_forgets_at_once(open_memory):
+    storage = StorageSettings(vector_store=lambda name, embeddings: InMemoryVectorStore(embeddings))
+    with open_memory(storage=storage) as memory:
+        fact = memory.user("alex").remember("Takes zolpidem")
+    assert open_memory(storage=storage).user("alex").forget(fact.id).facts == (fact.id,)
+
+
+def test_a_record_of_format_1_with_no_embedded_collection_is_taken_to_have_one_elsewhere(open_memory, storage, pills):
+    alex = open_memory().user("alex")
+    alex._store.update(lambda record: setattr(record.state, "index_stamp", "0123456789abcdef"))
+    with pytest.raises(StorageError, match="another vector store"):
+        alex.erase()
+    assert pills.id in open_memory(storage=storage).user("alex").erase().facts
 
 
 @pytest.fixture
@@ -121,6 +156,20 @@ def test_a_store_that_stops_deleting_is_an_error(open_memory, impatient, kind):
     with pytest.raises(StorageError, match="record is unchanged"):
         memory.user("alex").forget(fact.id)
     assert memory.user("alex").facts() == [fact]
+
+
+def test_a_delete_that_is_refused_is_not_taken_for_an_outage(open_memory):
+    def refuse(ids):
+        raise RuntimeError("403 Forbidden")
+
+    with open_memory(storage=only(store := InMemoryVectorStore(None))) as memory:
+        memory.user("alex").remember("Takes zolpidem")
+    store.delete = refuse
+    memory = open_memory(storage=only(store))
+    with pytest.raises(StorageError, match=r"`delete` failed.*may delete"):
+        memory.user("alex").erase()
+    memory.user("sam").remember("Plays chess")
+    assert "cannot delete" in str(memory.flush()[0].error)
 
 
 def test_two_users_with_one_export_both_get_rows_where_ids_are_global(open_memory, pgvector, tmp_path):

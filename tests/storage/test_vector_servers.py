@@ -3,12 +3,13 @@
 import logging
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import psycopg
 import pytest
 from typer.testing import CliRunner
 
-from agent_memory import ConfigurationError, StorageError, StorageSettings
+from agent_memory import ConfigurationError, Memory, StorageError, StorageSettings
 from agent_memory.cli import commands
 from agent_memory.storage.vector_stores import weaviate
 from agent_memory.testing import FakeEmbeddings
@@ -214,6 +215,47 @@ def test_pgvector_by_default_does_not_take_over_from_another_store(pgvector, qdr
     assert in_pgvector(url) == ["Takes zolpidem"]
     open_memory(database_url=url).user("alex").forget(fact.id)
     assert in_pgvector(url) == []
+
+
+def test_another_database_cannot_erase_but_another_spelling_can(pgvector, open_memory):
+    url, vectors = pgvector.new_database(), pgvector.new_database()
+    with open_memory(database_url=url, vector_url=vectors) as memory:
+        memory.user("alex").remember("Takes zolpidem")
+    with pytest.raises(StorageError, match="not told of"):
+        open_memory(database_url=url).user("alex").erase()
+    with open_memory(database_url=url, vector_url=vectors.replace("127.0.0.1", "localhost")) as memory:
+        memory.user("alex").remember("Keeps bees")
+        assert memory.flush() == [] and in_pgvector(vectors) == ["Keeps bees", "Takes zolpidem"]
+        memory.user("alex").erase()
+    assert in_pgvector(vectors) == []
+
+
+def test_neither_a_mistyped_store_nor_one_that_was_left_can_erase(open_memory, tmp_path):
+    first, second = (f"qdrant+file://{tmp_path}/{name}" for name in ("first", "second"))
+    with open_memory(vector_url=first) as memory:
+        memory.user("alex").remember("Takes zolpidem")
+    with open_memory(vector_url=second) as memory:
+        memory.user("alex").remember("Keeps bees")
+        assert len(memory.flush()) == 1 and not files_with(tmp_path / "second", "zolpidem")
+        with pytest.raises(StorageError, match="does not hold it"):
+            memory.user("alex").erase()
+        assert memory.doctor().ok and files_with(tmp_path / "second", "zolpidem")
+    with pytest.raises(StorageError, match="does not hold it"):
+        open_memory(vector_url=first).user("alex").erase()
+
+
+@pytest.mark.parametrize("name", ["pgvector", "qdrant_server", "weaviate_server", "pinecone_server"])
+def test_two_stores_on_one_server_keep_the_same_user_apart(request, name, tmp_path):
+    server = request.getfixturevalue(name)
+    url = server.new_database() if name == "pgvector" else server.url
+    stored = partial(in_pgvector, url) if name == "pgvector" else server.texts
+    options = {"llm": None, "embeddings": "fake:32", "background": False, "storage": StorageSettings(vector_url=url)}
+    with Memory(tmp_path / "one", **options) as one, Memory(tmp_path / "two", **options) as two:
+        one.user("alex").remember("Keeps bees")
+        two.user("alex").import_from(one.user("alex").export(tmp_path / "alex.json"))
+        assert one.flush() == two.flush() == [] and stored() == ["Keeps bees", "Keeps bees"]
+        one.user("alex").erase()
+        assert stored() == ["Keeps bees"] and two.doctor().findings == ()
 
 
 @pytest.mark.parametrize(

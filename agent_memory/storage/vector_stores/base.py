@@ -12,6 +12,7 @@ from langchain_core.embeddings import Embeddings
 from agent_memory.errors import ConfigurationError, StorageError
 from agent_memory.runtime.pool import Pool
 from agent_memory.runtime.threads import waiting
+from agent_memory.storage.backend import Backend
 from agent_memory.storage.read_only import refusal
 from agent_memory.storage.vector_stores.handle import OpenCollection, PresetEmbeddings, Write
 
@@ -34,8 +35,8 @@ class LostWriteError(StorageError):
 
 class VectorStores(ABC):
     title = "The vector store"
-    mark = ""
-    """Put in the stamp of each record whose collection is here, if a process needs a setting to reach it."""
+    kind = ""
+    """The kind of home, as records and messages name it."""
     by_default = False
     """Whether no setting named this home."""
     disposable = False
@@ -61,9 +62,15 @@ class VectorStores(ABC):
     def check(self) -> None:  # noqa: B027
         """Refuse, when a store is opened for writing, a home that can never work."""
 
-    def reaches(self, mark: str) -> bool:
-        """Whether to act on a collection that was written with this mark. Naming a home moves collections to it."""
-        return not self.by_default or mark == self.mark
+    def serve(self, backend: Backend) -> None:  # noqa: B027
+        """Learn whose collections these are."""
+
+    def mark(self, handle: OpenCollection | None = None) -> str:
+        """Return what a record notes of this home: its kind, and after a colon, what tells it from others of that kind.
+
+        It holds no secret, and it can differ between two spellings of one address.
+        """
+        return self.kind
 
     def let_go(self) -> None:  # noqa: B027
         """Close the collections that another process has removed."""
@@ -159,7 +166,7 @@ class VectorStores(ABC):
         """Explain an error without its message, which can quote a key or what a user said."""
         return StorageError(
             f"The vector collection failed ({type(error).__name__}). The record is unchanged. "
-            "If the collection is on a server, check that it is running, and try again."
+            "If it is on a server, check that the server is up and lets this app read, write and delete."
         )
 
     def quotes_key(self, error: BaseException) -> bool:

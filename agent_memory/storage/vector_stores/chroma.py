@@ -77,7 +77,7 @@ class _EmbeddedCollection(_Collection):
 
 
 class EmbeddedChroma(VectorStores):
-    disposable = True
+    kind, disposable = "embedded", True
     settle_seconds = 0.0
     # Chroma shares one engine per path in a process, so a reopen works only if all `Memory` objects share clients.
     _clients: Pool[OpenCollection] = Pool(OPEN_CLIENTS, lambda handle: handle.close())
@@ -141,7 +141,7 @@ def _forget_engine(path: str) -> None:
 
 
 class ChromaServer(Server):
-    title, mark, integration = "Chroma", "chroma", "langchain_chroma"
+    title, kind, integration = "Chroma", "chroma", "langchain_chroma"
     # It is sent no key, so what one `Memory` may do there, all may.
     _proven_urls: ClassVar[set[str]] = set()
 
@@ -153,6 +153,10 @@ class ChromaServer(Server):
         # The client keeps a path only as part of a whole URL, and quotes it again.
         self._url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{unquote(parts.path).rstrip('/')}"
         self.proven = self._url in self._proven_urls
+        self.location = self._url
+
+    def suffix(self) -> str:
+        return ""  # Stores of format 1 have their collections under the plain names.
 
     def _connect(self) -> Any:
         import chromadb

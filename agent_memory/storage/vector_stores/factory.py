@@ -7,7 +7,7 @@ from langchain_core.documents import Document
 
 from agent_memory.records.encoded import Vector
 from agent_memory.storage.codec import batches
-from agent_memory.storage.vector_stores.base import VectorStoreFactory, VectorStores
+from agent_memory.storage.vector_stores.base import LostWriteError, VectorStoreFactory, VectorStores
 from agent_memory.storage.vector_stores.handle import OpenCollection, PresetEmbeddings, Where, Write, entry_of
 
 BATCH = 100
@@ -17,12 +17,18 @@ _SEARCHES = 20
 
 
 class FromFactory(VectorStores):
+    kind = "vector_store"
+
     def __init__(self, users: Path, factory: VectorStoreFactory) -> None:
         super().__init__(users)
         self._factory = factory
 
     def open(self, key: str, preset: PresetEmbeddings) -> OpenCollection:
         return _Collection(self._factory, self.name(key), preset)
+
+    def mark(self, handle: OpenCollection | None = None) -> str:
+        """A function has no address, so only the class of what it returns tells two of them apart."""
+        return f"{self.kind}:{type(handle.store).__name__ if handle else ''}"
 
     def needs_proof(self, *, empty: bool) -> bool:
         return not self.proven  # Here the proof removes only its own entry.
@@ -91,7 +97,16 @@ class _Collection(OpenCollection):
                 raise
             except Exception:  # FAISS refuses the call if it lacks one of the ids, and Pinecone if it has none.
                 if held := self.among(batch):
-                    self.store.delete(list(held))
+                    self._delete_held(held)
+
+    def _delete_held(self, held: Set[str]) -> None:
+        try:
+            self.store.delete(list(held))
+        except Exception as error:
+            raise LostWriteError(
+                f"The vector store can be read, but its `delete` failed ({type(error).__name__}). "
+                "The record is unchanged. Check that it may delete, and try again."
+            ) from error
 
     def clear(self, recorded: Set[str] | None) -> None:
         self.delete(sorted(recorded or ()))

@@ -58,6 +58,8 @@ class OpenCollection(ABC):
         self.name, self.preset = name, preset
         self.held: set[str] = set()
         self.stamp = ""
+        self.mark = ""
+        """Of the home, as it was when the collection was first written."""
         self.fingerprint: int | None = None
         """Of the entries that it should hold, once it holds them all."""
         self.searched = False

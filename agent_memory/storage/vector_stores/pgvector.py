@@ -23,7 +23,7 @@ _NOT_ALLOWED = "42501"
 
 
 class Pgvector(Server):
-    title, mark, integration = "pgvector", "pgvector", "langchain_postgres"
+    title, kind, integration = "pgvector", "pgvector", "langchain_postgres"
 
     def __init__(self, users: Path, url: str, setting: str) -> None:
         super().__init__(users)
@@ -33,6 +33,8 @@ class Pgvector(Server):
             raise ConfigurationError(
                 f"{setting} must look like postgresql://user:password@host/database. Write an @ in the password as %40."
             ) from None
+        in_query = [self._url.query.get(name) for name in ("host", "hostaddr", "port", "dbname", "service")]
+        self.location = repr([self._url.host, self._url.port, self._url.database or self._url.username, *in_query])
 
     def check(self) -> None:
         if not self.by_default:

@@ -23,7 +23,7 @@ _IDS_IN_A_URL = 100
 class Pinecone(Server):
     """Users are namespaces of one serverless index, which the app has made."""
 
-    title, mark, integration = "Pinecone", "pinecone", "langchain_pinecone"
+    title, kind, integration = "Pinecone", "pinecone", "langchain_pinecone"
     advice = (
         "Check that vector_url is the host of a serverless index with the embedder's dimensions, "
         "and that your plan has room for a namespace for each user. Then try again."
@@ -33,7 +33,7 @@ class Pinecone(Server):
     def __init__(self, users: Path, url: str) -> None:
         super().__init__(users)
         self._address = Address.parse(url, "pinecone")
-        self.key = self._address.key
+        self.key, self.location = self._address.key, self._address.url
         if not self.key:
             raise ConfigurationError("Pinecone needs a key: set PINECONE_API_KEY.")
 

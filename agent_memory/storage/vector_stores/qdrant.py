@@ -19,7 +19,7 @@ _PAGE = 1000
 
 
 class _Qdrant(Server):
-    title, mark, integration = "Qdrant", "qdrant", "langchain_qdrant"
+    title, kind, integration = "Qdrant", "qdrant", "langchain_qdrant"
 
 
 class QdrantServer(_Qdrant):
@@ -31,6 +31,7 @@ class QdrantServer(_Qdrant):
         self.key, self._stem = self._address.key, self._address.options.get("collection", "agent_memory")
         if not re.fullmatch(r"[\w-]{1,200}", self._stem, re.ASCII):
             raise ConfigurationError("The collection in vector_url may have only letters, digits, _ and -.")
+        self.location = f"{self._address.url} {self._stem}"
 
     def _connect(self) -> Any:
         from qdrant_client import QdrantClient
@@ -52,7 +53,7 @@ class LocalQdrant(_Qdrant):
 
     def __init__(self, users: Path, folder: Path) -> None:
         super().__init__(users)
-        self._folder = folder
+        self._folder, self.location = folder, str(folder)
 
     def _connect(self) -> Any:
         from qdrant_client import QdrantClient

@@ -12,9 +12,13 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from agent_memory.errors import ConfigurationError, StorageError
+from agent_memory.storage.backend import Backend, digest
+from agent_memory.storage.state import token
 from agent_memory.storage.vector_stores.base import OUTAGE_SECONDS, VectorStores
+from agent_memory.storage.vector_stores.handle import OpenCollection
 
 SERVER_SECONDS = 30
+_STORE_ID = "store_id"
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,9 @@ class Address:
 
 class Server(VectorStores):
     integration: str
-    """The module of its LangChain integration. The extra that installs it is named as `mark` is."""
+    """The module of its LangChain integration. The extra that installs it is named as `kind` is."""
+    location: str
+    """Its address, without any password or key."""
     key: str | None = None
     advice = "Check vector_url and that the server is running, and try again."
 
@@ -69,11 +75,27 @@ class Server(VectorStores):
         # These are kept by process id, since a forked child must not use its parent's connections.
         self._clients: dict[int, Any] = {}
         self._connecting: dict[int, threading.Lock] = {}
+        self._store_id = ""
+
+    def serve(self, backend: Backend) -> None:
+        self._backend = backend
+
+    def suffix(self) -> str:
+        """Return what keeps our collections apart from those of another store's users, who can have the same ids."""
+        if not self._store_id:  # Only now, since opening a mistyped path must make no store.
+            self._store_id = self._backend.update_settings({_STORE_ID: token()[:12]}, overwrite=False)[_STORE_ID]
+        return f"_{self._store_id}"
+
+    def name(self, key: str) -> str:
+        return super().name(key) + self.suffix()
+
+    def mark(self, handle: OpenCollection | None = None) -> str:
+        return f"{self.kind}:{digest(self.location, self.suffix())[:16]}"
 
     def check(self) -> None:
         if not find_spec(self.integration):
             raise ConfigurationError(
-                f"{self.title} needs {self.integration.replace('_', '-')}: install agent-memory's `{self.mark}` extra."
+                f"{self.title} needs {self.integration.replace('_', '-')}: install agent-memory's `{self.kind}` extra."
             )
 
     def prepare(self) -> bool:
@@ -109,7 +131,7 @@ class Server(VectorStores):
         if status in (401, 403):
             return StorageError(
                 f"{self.title} refused the key ({cause}). The record is unchanged. Check the key in vector_url or "
-                f"{self.mark.upper()}_API_KEY, and that it may read, write and delete."
+                f"{self.kind.upper()}_API_KEY, and that it may read, write and delete."
             )
         return StorageError(f"{self.title} failed ({cause}). The record is unchanged. {self.advice}")
 

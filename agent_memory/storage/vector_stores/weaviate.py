@@ -24,7 +24,7 @@ _WAIT_FOR_READY = ("grpc.service_config", json.dumps({"methodConfig": [{"name": 
 class Weaviate(Server):
     """Users are tenants of one of Weaviate's collections, since it limits the number of those."""
 
-    title, mark, integration = "Weaviate", "weaviate", "langchain_weaviate"
+    title, kind, integration = "Weaviate", "weaviate", "langchain_weaviate"
     advice = "Check vector_url, and that the server answers on both its HTTP and its gRPC port, and try again."
 
     def __init__(self, users: Path, url: str) -> None:
@@ -38,6 +38,7 @@ class Weaviate(Server):
                 "and its collection is a capital letter followed by letters, digits or _."
             )
         self._grpc_host, self._grpc_port = grpc[1] or address.host, int(grpc[2])
+        self.location = f"{address.url} {self._collection}"
 
     def _connect(self) -> Any:
         import weaviate
