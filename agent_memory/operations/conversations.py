@@ -26,6 +26,10 @@ def cursor_of(place: Place) -> str:
     return f"c{to_micros(place.at)}_{place.seq}"
 
 
+def cursor_at(at: datetime) -> str:
+    return cursor_of(Place(limits.utc(at, "The time"), 0))
+
+
 def place_of(cursor: object) -> Place | None:
     if isinstance(cursor, str) and (parts := _CURSOR.fullmatch(cursor)):
         with suppress(OverflowError):

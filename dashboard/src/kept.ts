@@ -28,8 +28,10 @@ export function keep(key: string, value: unknown) {
   changed.notify();
 }
 
+export const keptKeys = () => [...values.keys()];
+
 export function dropAll(start = "") {
-  for (const key of [...values.keys()]) if (key.startsWith(start)) keep(key, undefined);
+  for (const key of keptKeys()) if (key.startsWith(start)) keep(key, undefined);
 }
 
 export const useKept = <T>(key: string) => useSyncExternalStore(changed.subscribe, () => kept<T>(key));

@@ -7,6 +7,8 @@ export interface Vocabulary {
   nouns: Record<keyof RemovalPreview, [one: string, many: string]>;
   pinned: string;
   speaker: (message: Message) => string;
+  /** Where tools are not shown as code: what stands for a call to one, and for its result, until that is opened. */
+  tools?: { call: string; result: string };
   explain: (error: Error) => string;
 }
 

@@ -91,7 +91,8 @@ def test_a_fact_shows_its_history_and_sources_and_is_corrected_and_forgotten(pag
     expect(region(page, "History").get_by_role("link")).to_have_count(3)
     assert [(fact.text, fact.pinned) for fact in alex.facts()] == [("Works at Globex", True)]
     button(page, "No longer true").click()
-    expect(region(page, "History")).to_contain_text("retracted")
+    button(dialog(page, "Is this no longer true?"), "Yes, no longer true").click()
+    expect(region(page, "History")).to_contain_text("ended")
 
     button(page, "Forget").click()
     expect(page.get_by_role("dialog", name="Forget for good?")).to_contain_text("3 facts and 2 messages")

@@ -3,10 +3,11 @@
 import json
 import re
 
+from langchain_core.messages import AIMessage, ToolMessage
 from playwright.sync_api import expect
 
 from agent_memory.server import user_token
-from tests.helpers import texts
+from tests.helpers import day, texts
 from tests.server.browsing import bubbles, button, dialog, field, fits, link, press, said, tab_to
 from tests.server.helpers import TOKEN, episode, take_in, visit
 
@@ -39,6 +40,9 @@ def test_staff_make_a_link_which_works_until_they_revoke_it(page, api, memory, a
 def test_every_part_is_plain_and_fits_a_phone(page, api, alex, tmp_path):
     (first, _), (second,) = said(alex, "s1", "I live in Oslo", "Nice."), said(alex, "s2", "Keep this quiet")
     alex.remember("Lives in Oslo", pinned=True, sources=[first.id])
+    alex.retract(alex.remember("Lives in Lima", at=day(2999)).id)
+    call = {"id": "1", "name": "crm_lookup", "args": {}}
+    alex.add([AIMessage("", tool_calls=[call]), ToolMessage('{"tier": 2}', tool_call_id="1")], session="s1")
     alex.save_procedure("Make tea", ["Boil"])
     alex.add_knowledge("Water boils at 100 °C")
     take_in(alex, tmp_path, episodes=[episode("Home came up.", first)])
@@ -46,6 +50,15 @@ def test_every_part_is_plain_and_fits_a_phone(page, api, alex, tmp_path):
     page.set_viewport_size({"width": 360, "height": 740})
     page.emulate_media(color_scheme="dark")
     page.goto(f"{api.url}/remembered.html#token={user_token(TOKEN, 'alex')}")
+    expect(page.get_by_role("listitem", name="Lives in Lima")).to_contain_text("Never took effect")
+    button(page, "No longer true").click()
+    button(dialog(page, "Is this no longer true?"), "Cancel").click()
+    assert texts(alex.facts()) == ["Lives in Oslo"]
+    link(page, "Conversations").click()
+    link(page, "I live in Oslo").click()
+    page.get_by_text("What that program answered").click()
+    expect(page.get_by_text('{"tier": 2}')).to_be_visible()
+    expect(page.get_by_text("crm_lookup")).to_be_hidden()
     parts = {"About you": "Lives in Oslo", "Conversations": "I live in Oslo", "Summaries": "Home came up."}
     for part, words in (parts | {"Instructions": "Boil", "Saved texts": "Water", "Set aside": "this quiet"}).items():
         link(page, part).click()
@@ -68,8 +81,9 @@ def test_a_person_corrects_forgets_downloads_and_erases_by_keyboard_on_servers(p
     memory.flush()
     page.goto(f"{serve(memory).url}/remembered.html#token={user_token(TOKEN, 'alex')}")
     press(page, button(page, "Correct"))
-    page.keyboard.press("Control+A")
-    page.keyboard.type("Lives in Lima")
+    for _ in "Oslo":
+        page.keyboard.press("Backspace")
+    page.keyboard.type("Lima")
     press(page, button(page, "Save"))
     expect(page.locator(".rows .prose")).to_have_text(["Lives in Lima", "Lives in Oslo"])
 

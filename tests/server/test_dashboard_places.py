@@ -45,6 +45,9 @@ def test_any_of_625_conversations_is_found_and_its_address_keeps_it(page, serve,
     page.go_back()
     expect(link(page, "chat 604")).to_be_visible()
 
+    field(page, "Ended by").fill("2024-01-02")
+    expect(page.locator(".list .name")).to_have_text([f"chat {number}" for number in range(5, -1, -1)])
+
     visit(page, api, "short-term")
     choose_session(page, page, "chat 0")
     page.reload()

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from playwright.sync_api import expect
 
 from agent_memory.testing import ScriptedChatModel, ScriptedLearner
-from tests.helpers import day, texts
+from tests.helpers import day, eventually, texts
 from tests.server.browsing import bubbles, button, dialog, field, link, region, rows, said
 from tests.server.helpers import episode, related, take_in, visit
 
@@ -88,6 +88,45 @@ def test_what_is_forgotten_or_erased_elsewhere_leaves_recall(page, api, memory, 
         expect(link(page, words)).to_be_visible()
         remove()
         expect(page.locator(".columns")).not_to_contain_text(words)
+
+
+def test_a_draft_keeps_no_words_that_are_forgotten_or_erased_elsewhere(page, api, alex):
+    fact, text = alex.remember("Has diabetes"), alex.add_knowledge("Takes insulin")
+    for memory, edit, remove in ((fact, "Correct", lambda: alex.forget(fact.id)), (text, "Edit", alex.erase)):
+        visit(page, api, open=memory.id)
+        button(page, edit).click()
+        page.keyboard.type(", since May")
+        expect(dialog(page).locator("textarea")).to_have_value(f"{memory.text}, since May")
+        remove()
+        expect(dialog(page)).to_contain_text("This memory is gone")
+        expect(page.get_by_text(memory.text)).to_have_count(0)
+        eventually(lambda: "since May" not in page.evaluate("JSON.stringify(sessionStorage)"))
+
+
+def test_no_change_reaches_other_users_or_agents_unannounced(page, serve, open_memory):
+    memory = open_memory(llm=(model := ScriptedChatModel("Tomorrow.")))
+    policy, home = memory.shared("acme").add_knowledge("Returns: 14 days"), memory.user("alex").remember("In Oslo")
+    memory.user("alex", agent="sales").remember("Is a likely upsell", pinned=True)
+    said(support := memory.user("alex", agent="support"), "ticket", "My order is late")
+    visit(page, api := serve(memory), open=policy.id, **{"from": "acme"})
+    expect(dialog(page)).to_contain_text("“acme”. A change to it reaches every user")
+    button(page, "Forget").click()
+    expect(dialog(page, "Forget for good?")).to_contain_text("“acme”. A change to it reaches every user")
+    visit(page, api, open=home.id, agent="support")
+    expect(dialog(page, "Fact")).to_contain_text("New wording is for “support” alone")
+
+    visit(page, api, "conversations", session="ticket", chat="ticket")
+    warnings = page.get_by_text("every agent will see what you add")
+    for count, name in enumerate(("Add a message", "Chat"), 1):
+        button(page, name).click()
+        expect(warnings).to_have_count(count)
+    button(page, "Continue").click()
+    expect(warnings).to_have_count(0)
+    field(page, "Message").fill("When does it come?")
+    page.keyboard.press("Enter")
+    eventually(lambda: len(support.messages()) == 3)
+    assert memory.user("alex", agent="sales").messages() == []
+    assert "upsell" not in model.calls[0][0].text
 
 
 def test_opposite_relations_have_an_arrow_each_and_a_part_of_a_name_is_found(page, api, alex, tmp_path):

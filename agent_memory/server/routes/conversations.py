@@ -7,6 +7,7 @@ from fastapi import Query
 from pydantic import AwareDatetime, Field, StrictBool
 
 from agent_memory import ChatPreview, Conversation, ReplyContext, Transcript
+from agent_memory.operations.conversations import cursor_at
 from agent_memory.records import limits
 from agent_memory.records.limits import Label
 from agent_memory.server import bodies
@@ -40,10 +41,12 @@ def list_conversations(
     user: RequestedUser,
     contains: Annotated[limits.LabelOrEmpty, Query(description="Words of the name or of one message.")] = "",
     session: Annotated[Label | None, Query(description="Only the session with exactly this name.")] = None,
+    until: Annotated[AwareDatetime | None, Query(description="Only those whose last message is earlier.")] = None,
     limit: Limit = 50,
     before: Cursor = None,
 ) -> ConversationPage:
     """List sessions, the most recently active first, with their dates, size, agents and opening words."""
+    before = before or (cursor_at(until) if until else None)
     found = user.conversations(contains, session=session, limit=limit + 1, before=before)
     return ConversationPage(found[:limit], found[limit - 1].cursor if len(found) > limit else None)
 

@@ -3,6 +3,8 @@
 import { useQueries, useQueryClient, type QueryClient } from "@tanstack/react-query";
 import { useEffect, useState, useSyncExternalStore } from "react";
 import { discardAllOf } from "../chat/turns";
+import { dropCopiesOfForgotten } from "../detail/drafts";
+import { dropAll } from "../kept";
 import { ApiError, call, events } from "./client";
 import type { Scope } from "./endpoints";
 import { ownerOf, useViewing } from "./viewing";
@@ -46,8 +48,14 @@ async function follow(client: QueryClient, scope: Scope, signal: AbortSignal, re
     try {
       for await (const { name, data } of events("GET events", { scope, signal })) {
         report(name === "error" ? "store failing" : "live");
-        if (name === "status") void refreshMemory();
-        if (name === "removed" && (data as { erased: boolean }).erased) discardAllOf(ownerOf(scope));
+        if (name === "status") {
+          void refreshMemory();
+          dropCopiesOfForgotten();
+        }
+        if (name === "removed" && (data as { erased: boolean }).erased) {
+          dropAll(ownerOf(scope));
+          discardAllOf(ownerOf(scope));
+        }
         if (name === "retrieval") void refreshLog();
       }
     } catch (error) {

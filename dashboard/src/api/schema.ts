@@ -3387,6 +3387,8 @@ export interface operations {
                 contains?: string;
                 /** @description Only the session with exactly this name. */
                 session?: string | null;
+                /** @description Only those whose last message is earlier. */
+                until?: string | null;
                 /** @description The most items to return. */
                 limit?: number;
                 /** @description A cursor from an earlier page. */

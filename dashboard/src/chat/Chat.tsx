@@ -6,6 +6,7 @@ import { inConversation, ViewLink } from "../components/links";
 import { Empty, Loaded } from "../components/States";
 import { Bubble } from "../conversations/Bubble";
 import { MessageLinks } from "../conversations/MessageLinks";
+import { OtherAgent } from "../conversations/OtherAgent";
 import { SessionPicker } from "../conversations/SessionPicker";
 import { go } from "../route";
 import { Composer } from "./Composer";
@@ -80,6 +81,7 @@ function Conversation({ session }: { session: string }) {
               busy={busy}
             />
           ))}
+          <OtherAgent session={session} />
         </div>
       </div>
       <Composer session={session} busy={busy} />

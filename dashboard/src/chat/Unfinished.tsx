@@ -5,6 +5,7 @@ import { useRead } from "../api/queries";
 import type { Message } from "../api/schema";
 import { Prose } from "../components/parts";
 import { Failure } from "../components/States";
+import { shorten } from "../format";
 import { discard, send, stop, useRunning, type Turn } from "./turns";
 
 /** The parts of a turn that are not among the stored messages that are `shown`. */
@@ -21,6 +22,7 @@ export function Unfinished({ turn, shown, busy }: { turn: Turn; shown: Message[]
     if (settled) discard(turn.id);
   }, [settled, turn.id]);
   if (answered) return null;
+  const which = asked && last?.content !== turn.text ? `“${shorten(turn.text, 60)}” got no reply. ` : "";
   return (
     <>
       {!asked && (
@@ -37,7 +39,7 @@ export function Unfinished({ turn, shown, busy }: { turn: Turn; shown: Message[]
         </div>
       ) : (
         <>
-          <Failure error={new Error(turn.failure)} retry={busy ? undefined : () => send(client, turn)} />
+          <Failure error={new Error(which + turn.failure)} retry={busy ? undefined : () => send(client, turn)} />
           <button type="button" className="link" onClick={() => discard(turn.id)}>
             {asked ? "Leave it unanswered" : "Discard this message"}
           </button>

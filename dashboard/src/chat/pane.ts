@@ -1,7 +1,7 @@
 /** Whether the chat pane is open, and in which session. Recall previews that same session. */
 
 import { keep, useKept } from "../kept";
-import { go, useRoute } from "../route";
+import { useRoute } from "../route";
 
 const OPEN = "chat pane";
 
@@ -9,7 +9,4 @@ export const useChatOpen = () => useKept<boolean>(OPEN) ?? false;
 export const useChatSession = () => useRoute().chat ?? "dashboard";
 export const closeChat = () => keep(OPEN, undefined);
 
-export function openChat(session?: string) {
-  if (session) go({ chat: session });
-  keep(OPEN, true);
-}
+export const openChat = () => keep(OPEN, true);

@@ -12,6 +12,10 @@ export const STANDING = "Always relevant: it goes into a context even when the q
 
 export const holds = (state: State) => state === "current" || state === "planned";
 
+/** A plan that was called off, or replaced, ends at the moment at which it would have begun. */
+export const neverHeld = ({ at, until, learned_at }: Fact) =>
+  until !== null && Date.parse(until) <= Date.parse(at) && Date.parse(learned_at) < Date.parse(at);
+
 /** For a fact that came without its state. The server's rule is the same, with its own clock. */
 export function stateOf({ at, until, withdrawn_at }: Fact): State {
   const [start, now] = [Date.parse(at), Date.now()];
@@ -32,7 +36,8 @@ function Dated({ label, at }: { label: string; at: string | null }) {
 
 export function StateTag({ fact, state }: { fact: Fact; state: State }) {
   if (state === "withdrawn") return <Dated label="withdrawn" at={fact.withdrawn_at} />;
-  if (state === "ended") return <Dated label={fact.superseded_by ? "superseded" : "retracted"} at={fact.until} />;
+  if (state === "ended" && neverHeld(fact)) return <Tag tone="warn">never took effect</Tag>;
+  if (state === "ended") return <Dated label={fact.superseded_by ? "superseded" : "ended"} at={fact.until} />;
   return (
     <>
       {state === "planned" && <Dated label="from" at={fact.at} />}

@@ -20,12 +20,28 @@ export function Bubble({ message, sought, children }: { message: Message; sought
       aria-current={sought || undefined}
       tabIndex={sought ? -1 : undefined}
     >
-      <Prose text={wordsOf(message) || "(no text)"} most={6000} />
+      <Said message={message} />
       <span className="meta">
         <bdi>{speaker(message)}</bdi>
         <Time at={message.at} />
         {children}
       </span>
     </div>
+  );
+}
+
+function Said({ message }: { message: Message }) {
+  const { tools } = use(Words);
+  const prose = (text: string) => <Prose text={text || "(no text)"} most={6000} />;
+  const isResult = message.role === "tool";
+  if (!tools || !(isResult || message.tool_calls.length)) return prose(wordsOf(message));
+  return (
+    <>
+      {!isResult && message.content && prose(message.content)}
+      <details>
+        <summary>{isResult ? tools.result : tools.call}</summary>
+        {prose(wordsOf(isResult ? message : { ...message, content: "" }))}
+      </details>
+    </>
   );
 }

@@ -8,7 +8,7 @@ import { Empty } from "../components/States";
 import { counted } from "../format";
 import { RouteInput } from "../forms/RouteInput";
 import { frameOf, href, useRoute } from "../route";
-import { formatted, Zone } from "../time";
+import { endOf, formatted, Zone } from "../time";
 
 export function Dates({ conversation: { first_at, last_at } }: { conversation: Conversation }) {
   const zone = use(Zone);
@@ -24,6 +24,20 @@ export function Dates({ conversation: { first_at, last_at } }: { conversation: C
   );
 }
 
+/** The conversations that the address asks for. */
+export function useConversations() {
+  const { q, until } = useRoute();
+  const params = { contains: q, until: endOf(until, use(Zone)) };
+  const pages = usePages("GET conversations", params, 20, { cursor: "before" });
+  return { pages, narrowed: Boolean(q || params.until) };
+}
+
+export const UntilInput = () => (
+  <label>
+    Ended by <RouteInput field="until" type="date" max="8999-12-31" />
+  </label>
+);
+
 export function ConversationFacts({ conversation }: { conversation: Conversation }) {
   return (
     <span className="meta">
@@ -38,9 +52,9 @@ export function ConversationFacts({ conversation }: { conversation: Conversation
 
 export function ConversationList({ current }: { current: string | undefined }) {
   const route = useRoute();
-  const { view, q, page } = route;
-  const pages = usePages("GET conversations", { contains: q }, 20, { cursor: "before" });
-  const empty = q ? (
+  const { view, q, until, page } = route;
+  const { pages, narrowed } = useConversations();
+  const empty = narrowed ? (
     <Empty icon={Search} title="No conversation matches" />
   ) : (
     <Empty icon={MessagesSquare} title="No conversations yet">
@@ -51,14 +65,19 @@ export function ConversationList({ current }: { current: string | undefined }) {
     <Card
       title="Latest first"
       className="list"
-      aside={<RouteInput field="q" aria-label="Search conversations" placeholder="Name or words" />}
+      aside={
+        <>
+          <RouteInput field="q" aria-label="Search conversations" placeholder="Name or words" />
+          <UntilInput />
+        </>
+      }
     >
       <Paged pages={pages} empty={empty}>
         {(conversations) => (
           <ul className="rows stacked">
             {conversations.map((conversation) => {
               const { session, match, opening } = conversation;
-              const to = { ...frameOf(route), view, q, page, session, message: match?.id, at: match?.at };
+              const to = { ...frameOf(route), view, q, until, page, session, message: match?.id, at: match?.at };
               return (
                 <li key={session}>
                   <a className="opens name" dir="auto" href={href(to)} aria-current={session === current}>

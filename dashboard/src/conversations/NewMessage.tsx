@@ -1,8 +1,10 @@
 import { Plus } from "lucide-react";
 import { useWrite } from "../api/queries";
 import { EditButton, Editor } from "../forms/Editor";
-import { METADATA, objectIn, type Field } from "../forms/Fields";
+import { METADATA, objectIn, type Field, type Values } from "../forms/Fields";
+import { useDraft } from "../kept";
 import { go } from "../route";
+import { OtherAgent } from "./OtherAgent";
 import { NO_PLACE } from "./Transcript";
 
 const NAME = "new message";
@@ -25,14 +27,20 @@ export function NewMessage() {
   const add = useWrite("POST messages", ([stored]) =>
     go({ ...NO_PLACE, session: stored?.session, message: stored?.id }),
   );
+  const named = useDraft<Values>(NAME)[0]?.session;
   return (
-    <Editor
-      name={NAME}
-      fields={FIELDS}
-      note="It is stored as it is, and no model answers it."
-      save={({ content, session, role = "user", metadata }) =>
-        add.mutateAsync({ body: { messages: [{ role, content }], session, metadata: objectIn(metadata, "Metadata") } })
-      }
-    />
+    <>
+      {named && <OtherAgent session={named} />}
+      <Editor
+        name={NAME}
+        fields={FIELDS}
+        note="It is stored as it is, and no model answers it."
+        save={({ content, session, role = "user", metadata }) =>
+          add.mutateAsync({
+            body: { messages: [{ role, content }], session, metadata: objectIn(metadata, "Metadata") },
+          })
+        }
+      />
+    </>
   );
 }

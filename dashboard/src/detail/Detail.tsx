@@ -45,7 +45,11 @@ function Panel({ id }: { id: string }) {
       {isGone(query.error) ? (
         <>
           <Empty title="This memory is gone">It was forgotten or replaced, it expired, or it is another agent’s.</Empty>
-          {query.data && <Unsaved memory={query.data.memory} />}
+          {query.data && (
+            <div className="detail">
+              <Unsaved memory={query.data.memory} />
+            </div>
+          )}
         </>
       ) : (
         <Loaded query={query}>

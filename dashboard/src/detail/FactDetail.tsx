@@ -1,7 +1,7 @@
 import { CalendarX, Pencil, Pin, PinOff } from "lucide-react";
 import { useRead, useWrite } from "../api/queries";
 import type { Fact, FactEntry } from "../api/schema";
-import { FactTags, holds, stateOf, StateTag } from "../components/Facts";
+import { FactTags, holds, neverHeld, stateOf, StateTag } from "../components/Facts";
 import { MemoryLink } from "../components/links";
 import { Prose, Tag, Time } from "../components/parts";
 import { Failure, Loaded } from "../components/States";
@@ -10,19 +10,19 @@ import { go } from "../route";
 import { Actions } from "./Actions";
 import { draftName } from "./drafts";
 import { Properties } from "./Properties";
+import { RetractButton } from "./Retract";
 
 export function FactDetail({ fact, state }: Pick<FactEntry, "fact" | "state">) {
   const { id, pinned } = fact;
   // A correction is a new version with its own id.
   const show = (stored: Fact) => go({ open: stored.id }, { replace: true });
   const correct = useWrite("POST facts/correct", show);
-  const retract = useWrite("POST facts/retract", show);
   const pin = useWrite("POST facts/pin");
   const time = (at: string | null) => at && <Time at={at} />;
   const own = {
     Quote: fact.quote && <q dir="auto">{fact.quote}</q>,
     "True from": time(fact.at),
-    "True until": time(fact.until),
+    "True until": neverHeld(fact) ? "Never: it ended before it began" : time(fact.until),
     Happens: fact.happens_at && <Time at={fact.happens_at} to="day" />,
     Learned: time(fact.learned_at),
     Key: fact.key,
@@ -43,16 +43,16 @@ export function FactDetail({ fact, state }: Pick<FactEntry, "fact" | "state">) {
             <button type="button" onClick={() => pin.mutate({ body: { id, pinned: !pinned } })}>
               {pinned ? <PinOff size={15} /> : <Pin size={15} />} {pinned ? "Unpin" : "Pin"}
             </button>
-            <EditButton name={draftName(fact)} initial={{ text: fact.text }}>
+            <EditButton name={draftName(fact)} of={id} initial={{ text: fact.text }}>
               <Pencil size={15} /> Correct
             </EditButton>
-            <button type="button" onClick={() => retract.mutate({ body: { id } })}>
-              <CalendarX size={15} /> No longer true
-            </button>
+            <RetractButton fact={fact} onDone={show}>
+              <CalendarX size={15} />
+            </RetractButton>
           </>
         )}
       </Actions>
-      <Failure error={pin.error ?? retract.error} />
+      <Failure error={pin.error} />
       <Editor
         name={draftName(fact)}
         fields={[{ name: "text", label: "Corrected fact", rows: 3, required: true }]}

@@ -7,6 +7,7 @@ import { Prose, Tag, Time } from "../components/parts";
 import { counted, listed, number } from "../format";
 import { textOf } from "../memories";
 import { Words, type Vocabulary } from "../words";
+import { SharedNotice } from "./Reach";
 
 interface Loss {
   text: string;
@@ -61,6 +62,7 @@ export function Losses({ preview }: { preview: RemovalPreview }) {
     }));
   return (
     <>
+      <SharedNotice />
       <p>
         This removes <strong>{listed(groups.map(({ title }) => title)) || "nothing"}</strong>. It cannot be undone.
       </p>

@@ -37,7 +37,7 @@ export function ProcedureDetail({ procedure }: { procedure: Procedure }) {
           </button>
         ) : (
           !withdrawn_at && (
-            <EditButton name={draftName(procedure)} initial={valuesOf(procedure)}>
+            <EditButton name={draftName(procedure)} of={id} initial={valuesOf(procedure)}>
               <Pencil size={15} /> Edit
             </EditButton>
           )

@@ -4,17 +4,17 @@ import { useDraft } from "../kept";
 import type { Memory } from "../memories";
 import { draftName } from "./drafts";
 
-/** An edit of a memory that went while it was being typed. */
+/** An edit of a text that went while it was being typed. It is folded, since the text may have been forgotten. */
 export function Unsaved({ memory }: { memory: Memory }) {
   const [draft, setDraft] = useDraft<Values>(draftName(memory));
-  if (!draft) return null;
+  if (!draft || draft.copyOf) return null;
   return (
-    <div className="detail">
-      <h3>What you had typed</h3>
+    <details>
+      <summary>What you had typed</summary>
       <Prose text={Object.values(draft).filter(Boolean).join("\n\n")} />
       <button type="button" className="link" onClick={() => setDraft(undefined)}>
         Discard it
       </button>
-    </div>
+    </details>
   );
 }

@@ -3,18 +3,31 @@
 import { useMutation } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { flushSync } from "react-dom";
+import { useViewing } from "../api/viewing";
 import { Failure } from "../components/States";
+import { copyOf } from "../detail/drafts";
 import { useDraft } from "../kept";
 import { Fields, type Field, type Values } from "./Fields";
 
 const find = (part: "form" | "button", name: string) => document.getElementById(idOf(part, name));
 const idOf = (part: "form" | "button", name: string) => `${part}-${encodeURIComponent(name)}`;
 
-export function EditButton({ name, initial = {}, children }: { name: string; initial?: Values; children: ReactNode }) {
+interface ButtonProps {
+  name: string;
+  initial?: Values;
+  /** The id of the memory whose words `initial` repeats. If that is forgotten, so is the draft. */
+  of?: string;
+  children: ReactNode;
+}
+
+export function EditButton({ name, initial, of, children }: ButtonProps) {
+  const { scope } = useViewing();
   const [draft, setDraft] = useDraft<Values>(name);
   const open = () => {
-    flushSync(() => setDraft(draft ?? initial));
-    find("form", name)?.querySelector<HTMLElement>("input, textarea, select")?.focus();
+    flushSync(() => setDraft(draft ?? { ...initial, ...(of && copyOf(of, scope)) }));
+    const first = find("form", name)?.querySelector<HTMLInputElement | HTMLTextAreaElement>("input, textarea");
+    first?.setSelectionRange(first.value.length, first.value.length);
+    first?.focus();
   };
   return (
     <button type="button" id={idOf("button", name)} aria-expanded={draft !== undefined} onClick={open}>

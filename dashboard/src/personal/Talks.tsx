@@ -1,11 +1,10 @@
 /** The user's conversations. They are named by their dates, since a session's name means nothing to the user. */
 
 import { ChevronLeft } from "lucide-react";
-import { usePages } from "../api/paging";
 import { Paged } from "../components/Paged";
 import { Card, Tag } from "../components/parts";
 import { Empty } from "../components/States";
-import { Dates } from "../conversations/ConversationList";
+import { Dates, UntilInput, useConversations } from "../conversations/ConversationList";
 import { Transcript } from "../conversations/Transcript";
 import { ForgetButton } from "../detail/Forget";
 import { counted } from "../format";
@@ -19,13 +18,18 @@ export function Talks() {
 
 function List() {
   const route = useRoute();
-  const pages = usePages("GET conversations", { contains: route.q }, 20, { cursor: "before" });
+  const { pages, narrowed } = useConversations();
   return (
     <Card
       title="Your conversations, word for word"
-      aside={<RouteInput field="q" aria-label="Search" placeholder="Search" />}
+      aside={
+        <>
+          <RouteInput field="q" aria-label="Search" placeholder="Search" />
+          <UntilInput />
+        </>
+      }
     >
-      <Paged pages={pages} empty={<Empty title={route.q ? "Nothing matches" : "It has kept no conversations"} />}>
+      <Paged pages={pages} empty={<Empty title={narrowed ? "Nothing matches" : "It has kept no conversations"} />}>
         {(conversations) => (
           <ul className="rows stacked">
             {conversations.map((conversation) => {
@@ -54,8 +58,8 @@ function List() {
 }
 
 function Talk({ session }: { session: string }) {
-  const { tab, q, page } = useRoute();
-  const list = { tab, q, page };
+  const { tab, q, until, page } = useRoute();
+  const list = { tab, q, until, page };
   const controls = (
     <>
       <a className="button" href={href(list)}>

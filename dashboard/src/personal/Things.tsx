@@ -3,12 +3,14 @@
 import { usePages } from "../api/paging";
 import { useWrite } from "../api/queries";
 import type { FactEntry } from "../api/schema";
-import { holds } from "../components/Facts";
+import { useViewing } from "../api/viewing";
+import { holds, neverHeld } from "../components/Facts";
 import { Paged } from "../components/Paged";
 import { Card, Prose, Tag, Time } from "../components/parts";
-import { Empty, Failure } from "../components/States";
+import { Empty } from "../components/States";
 import { draftName } from "../detail/drafts";
 import { ForgetButton } from "../detail/Forget";
+import { RetractButton } from "../detail/Retract";
 import { shorten } from "../format";
 import { EditButton, Editor } from "../forms/Editor";
 import { RouteInput } from "../forms/RouteInput";
@@ -48,10 +50,26 @@ function List({ entries }: { entries: FactEntry[] }) {
   );
 }
 
+function When({ fact, state }: Pick<FactEntry, "fact" | "state">) {
+  const dated = (label: string, at: string | null) =>
+    at && (
+      <span>
+        {label} <Time at={at} to="day" />
+      </span>
+    );
+  if (state === "ended") return neverHeld(fact) ? <span>Never took effect</span> : dated("Until", fact.until);
+  return (
+    <>
+      {state === "planned" ? dated("True from", fact.at) : dated("Noted on", fact.learned_at)}
+      {holds(state) && dated("True until", fact.until)}
+    </>
+  );
+}
+
 function Thing({ fact, state }: FactEntry) {
   const correct = useWrite("POST facts/correct");
-  const retract = useWrite("POST facts/retract");
-  const { id, text, quote, pinned, at, until, learned_at } = fact;
+  const { scope } = useViewing();
+  const { id, text, quote, pinned } = fact;
   const draft = state === "current" ? draftName(fact) : `${draftName(fact)} ${id}`;
   return (
     <li aria-label={shorten(text, 60)}>
@@ -66,28 +84,23 @@ function Thing({ fact, state }: FactEntry) {
       <span className="meta">
         {pinned && holds(state) && <Tag tone="fact">{PLAIN.pinned}</Tag>}
         {state === "withdrawn" && <Tag>Set aside</Tag>}
-        <span>
-          {state === "planned" ? "True from" : state === "ended" ? "Until" : "Noted on"}{" "}
-          <Time at={state === "planned" ? at : state === "ended" ? until! : learned_at} to="day" />
-        </span>
+        <When fact={fact} state={state} />
       </span>
       <div className="actions">
         {holds(state) && (
           <>
-            <EditButton name={draft} initial={{ text }}>
+            <EditButton name={draft} of={id} initial={{ text }}>
               Correct
             </EditButton>
-            <button type="button" onClick={() => retract.mutate({ body: { id } })}>
-              No longer true
-            </button>
+            <RetractButton fact={fact} />
           </>
         )}
         <ForgetButton target={{ id }} />
       </div>
-      <Failure error={retract.error} />
       <Editor
         name={draft}
         fields={[{ name: "text", label: "What should it say?", rows: 2, required: true }]}
+        note={scope.agent && !fact.agent ? "Your other assistants will keep the old wording." : undefined}
         save={(values) => correct.mutateAsync({ body: { id, text: values.text ?? "" } })}
       />
     </li>

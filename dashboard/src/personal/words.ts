@@ -10,7 +10,7 @@ const TROUBLES: Record<number, string> = {
   429: "That was too many requests at once. Wait a minute, and try again.",
 };
 
-const SPEAKERS = { user: "You", assistant: "The assistant", system: "The app", tool: "Looked up by the assistant" };
+const SPEAKERS = { user: "You", assistant: "The assistant", system: "The app", tool: "Another program" };
 
 export const PLAIN: Vocabulary = {
   nouns: {
@@ -24,6 +24,7 @@ export const PLAIN: Vocabulary = {
   },
   pinned: "Always kept in mind",
   speaker: ({ role, name }) => (role === "user" && name) || SPEAKERS[role],
+  tools: { call: "It asked another program for help", result: "What that program answered" },
   explain: (error) =>
     (error instanceof ApiError && TROUBLES[error.status]) ||
     "Something went wrong on our side. Please try again later.",

@@ -60,7 +60,7 @@ export function Shell() {
                   type="button"
                   ref={chatButton}
                   aria-expanded={chatting}
-                  onClick={chatting ? closeChat : () => openChat()}
+                  onClick={chatting ? closeChat : openChat}
                 >
                   <MessageSquare size={15} /> Chat
                 </button>

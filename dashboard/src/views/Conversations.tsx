@@ -51,9 +51,15 @@ export function Conversations() {
 }
 
 function About({ session }: { session: string }) {
-  const { me, isShared } = useViewing();
+  const { me, isShared, scope } = useViewing();
   const conversation = useRead("GET conversations", { session, limit: 1 }).data?.items[0];
   if (conversation?.session !== session) return null;
+  const { agents } = conversation;
+  const carryOn = () => {
+    // Without its agent, the model would be given other agents' memories, and they would all see the reply.
+    go({ chat: session, agent: scope.agent ?? (agents.length === 1 ? agents[0] : undefined) });
+    openChat();
+  };
   return (
     <>
       <ConversationFacts conversation={conversation} />
@@ -61,7 +67,7 @@ function About({ session }: { session: string }) {
         Buffer
       </ViewLink>
       {me.can_chat && !isShared && (
-        <button type="button" onClick={() => openChat(session)}>
+        <button type="button" onClick={carryOn}>
           Continue
         </button>
       )}

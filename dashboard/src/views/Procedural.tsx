@@ -17,7 +17,7 @@ const NAME: Field = { name: "name", label: "Name", required: true, hint: "A name
 export function NoProcedures() {
   return (
     <Empty icon={ListChecks} title="No procedures yet">
-      Store how to do a task with <code>save_procedure</code>.
+      Add one in Procedural, or have your app call <code>save_procedure</code>.
     </Empty>
   );
 }
