@@ -6,6 +6,13 @@ import pytest
 from agent_memory.server import create_app
 from tests.server.helpers import QUIET_BROWSER, TOKEN, Running
 
+_FEW_PROCESSES = (
+    "--renderer-process-limit=1",
+    "--in-process-gpu",
+    "--disable-software-rasterizer",
+    "--enable-features=NetworkServiceInProcess2",
+)
+
 
 @pytest.fixture(scope="session")
 def stopping():
@@ -35,8 +42,11 @@ def api(serve, memory):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    """For one module only: while Playwright runs, its event loop keeps async tests from starting theirs."""
+def window():
+    """A browser's window. Its tests share nothing through it, since each has its own tabs and its own origin.
+
+    It is for one module only: while Playwright runs, its event loop keeps async tests from starting theirs.
+    """
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not on PATH (on Debian: apt-get install chromium)")
     from playwright.sync_api import expect, sync_playwright
@@ -44,20 +54,26 @@ def browser():
     expect.set_options(timeout=30_000)
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER) as launched,
+        playwright.chromium.launch(executable_path=program, args=[*QUIET_BROWSER, *_FEW_PROCESSES]) as browser,
     ):
-        yield launched
+        size = {"width": 1360, "height": 860}
+        context = browser.new_context(locale="en-US", timezone_id="UTC", viewport=size, reduced_motion="reduce")
+        context.new_page()  # It keeps the window and its renderer running between tests.
+        yield context
 
 
 @pytest.fixture
-def page(browser):
+def page(window):
     """A tab that fails its test on a script error, a blocked resource, or a token in a URL or a Referer."""
-    with browser.new_context(locale="en-US", timezone_id="UTC", viewport={"width": 1360, "height": 860}) as context:
-        tab, faults, requests = context.new_page(), [], []
-        tab.on("pageerror", lambda error: faults.append(error))
-        tab.on("console", lambda line: faults.append(line.text) if "Content Security Policy" in line.text else None)
-        tab.on("request", lambda request: requests.append((request.url, request.headers.get("referer", ""))))
-        yield tab
+    opened, faults, requests = window.pages, [], []
+    tab = window.new_page()
+    tab.on("pageerror", lambda error: faults.append(error))
+    tab.on("console", lambda line: faults.append(line.text) if "Content Security Policy" in line.text else None)
+    tab.on("request", lambda request: requests.append((request.url, request.headers.get("referer", ""))))
+    yield tab
+    for each in window.pages:
+        if each not in opened:
+            each.close()
     assert not faults
     assert all(url.removeprefix("blob:").startswith("http://127.0.0.1:") for url, _ in requests)
     assert not any(token in url.partition("#")[0] + referer for url, referer in requests for token in (TOKEN, "=user."))

@@ -56,7 +56,7 @@ def test_any_of_625_conversations_is_found_and_its_address_keeps_it(page, serve,
 
 def test_one_of_500_users_is_found_by_an_id_with_a_stray_space(page, api, memory, monkeypatch):
     memory.user("customer-49").add("The right one")
-    # Only the list is long: making 500 records would take most of a minute.
+    # Only the list is long, since 500 records take seconds to make. The dashboard's benchmark has real ones.
     monkeypatch.setattr(Memory, "users", lambda _: sorted(f"customer-{number}" for number in range(500)))
     visit(page, api, "episodic")
     page.get_by_role("button", name="User:").click()

@@ -112,6 +112,8 @@ def test_no_change_reaches_other_users_or_agents_unannounced(page, serve, open_m
     expect(dialog(page)).to_contain_text("“acme”. A change to it reaches every user")
     button(page, "Forget").click()
     expect(dialog(page, "Forget for good?")).to_contain_text("“acme”. A change to it reaches every user")
+    memory.shared("acme").forget(policy.id)
+    expect(page.get_by_text("Returns: 14 days")).to_have_count(0)
     visit(page, api, open=home.id, agent="support")
     expect(dialog(page, "Fact")).to_contain_text("New wording is for “support” alone")
 

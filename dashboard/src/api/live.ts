@@ -7,12 +7,12 @@ import { dropCopiesOfForgotten } from "../detail/drafts";
 import { dropAll } from "../kept";
 import { ApiError, call, events } from "./client";
 import type { Scope } from "./endpoints";
+import { SHARED_POLL_MS } from "./queries";
 import { ownerOf, useViewing } from "./viewing";
 
 export type Connection = "connecting" | "live" | "offline" | "store failing" | "refused";
 
 const RECONNECT_MS = 1500;
-const SHARED_POLL_MS = 3000;
 
 const pause = (milliseconds: number) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
@@ -87,7 +87,7 @@ export function useLive(): Connection {
   return state;
 }
 
-/** A user's stream says nothing of the shared memories that are recalled with theirs, and streams are scarce. */
+/** Changes when any of the shared memories that are recalled with the user's does. */
 function useSharedRevisions() {
   const { scope, isMain } = useViewing();
   const queries = (isMain ? (scope.shared ?? []) : []).map((name) => ({

@@ -5,12 +5,23 @@ import { call } from "./client";
 import type { Endpoint, Input, Params, Result } from "./endpoints";
 import { useViewing } from "./viewing";
 
-export function useRead<E extends Endpoint>(endpoint: E, params?: Params<E>, { enabled = true } = {}) {
+/** A user's stream says nothing of shared memories, and streams are scarce, so those are asked again this often. */
+export const SHARED_POLL_MS = 3000;
+
+interface ReadOptions<T> {
+  enabled?: boolean;
+  /** Whether a result holds text of a shared memory that is not the one on show. */
+  borrows?: (result: T) => boolean;
+}
+
+export function useRead<E extends Endpoint>(endpoint: E, params?: Params<E>, options: ReadOptions<Result<E>> = {}) {
+  const { enabled = true, borrows } = options;
   const { owner, scope } = useViewing();
   return useQuery<Result<E>>({
     queryKey: [owner, endpoint, params, scope],
     queryFn: ({ signal }) => call(endpoint, { scope, params, signal }),
     placeholderData: enabled ? keepPreviousData : undefined,
+    refetchInterval: ({ state }) => (state.data && !state.error && borrows?.(state.data) ? SHARED_POLL_MS : false),
     enabled,
   });
 }

@@ -33,13 +33,13 @@ export function Detail({ id, from }: { id: string; from?: string }) {
   const there = from && { ...viewingOf(viewing.me, { shared_memory: from }), owner: viewing.owner };
   return (
     <Viewing value={there || viewing}>
-      <Panel id={id} />
+      <Panel id={id} borrowed={Boolean(from)} />
     </Viewing>
   );
 }
 
-function Panel({ id }: { id: string }) {
-  const query = useRead("GET memory", { id });
+function Panel({ id, borrowed }: { id: string; borrowed: boolean }) {
+  const query = useRead("GET memory", { id }, { borrows: () => borrowed });
   return (
     <Dialog title={query.data ? TITLES[query.data.kind] : "Memory"} className="drawer" onClose={closePanel}>
       {isGone(query.error) ? (

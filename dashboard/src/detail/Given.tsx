@@ -33,7 +33,11 @@ export function Given({ id }: { id: string }) {
   // The reply may have drawn on shared memories that are not chosen now.
   const names = useServerRead("GET shared", { limit: 100 });
   const shared = isShared ? undefined : names.data?.next === null ? names.data.items : scope.shared;
-  const query = useRead("GET reply/context", { id, shared }, { enabled: !names.isPending });
+  const query = useRead(
+    "GET reply/context",
+    { id, shared },
+    { enabled: !names.isPending, borrows: ({ context }) => Boolean(context?.hits.some((hit) => hit.shared)) },
+  );
   return (
     <Dialog title="What this reply was given" className="drawer" onClose={closePanel}>
       {isGone(query.error) ? (
