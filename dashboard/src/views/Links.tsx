@@ -35,7 +35,8 @@ export function Links() {
             ) : (
               "all of this user’s memory"
             )}
-            , and can chat as them through the API. They see tool results too, and what staff have added. Send it to them alone.
+            , and can chat as them through the API. They see tool results too, and what staff have added. Send it to
+            them alone.
           </p>
           <div className="actions">
             <label>
