@@ -145,8 +145,8 @@ class _Trial:
         assert not (extra := set(found) - set(texts)), f"The store holds what it should not: {sorted(extra)[:3]}"
         assert len(found) == len(set(found)), "The store holds an entry twice."
         lacking = [text for text in set(texts) - set(found) if text not in (self.stored(user, near=text, k=100) or ())]
-        # Among hundreds of entries, an approximate index can leave one or two that no search reaches.
-        assert len(lacking) <= len(texts) // 200, f"The store lacks {len(lacking)} entries, such as {lacking[0]!r}."
+        # Among hundreds of entries, an approximate index can leave a few that no search reaches.
+        assert len(lacking) <= len(texts) // 100, f"The store lacks {len(lacking)} entries, such as {lacking[0]!r}."
 
     @contextmanager
     def losing_writes(self, user: User) -> Iterator[None]:

@@ -3,8 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-import agent_memory.cli.learning  # noqa: F401
-from agent_memory.cli.shell import app
+from agent_memory.cli import commands
 from tests.learning.script import answer, fact, procedure, said, summary, teach
 from tests.loopback import Answer
 
@@ -14,7 +13,7 @@ def run(path, openai):
     """Run a command in this process, which saves importing the model's client each time."""
     env = {"AGENT_MEMORY_PATH": str(path), "AGENT_MEMORY_EMBEDDINGS": "fake", "AGENT_MEMORY_USER": "alex"}
     env |= {"OPENAI_API_KEY": "test-key", "OPENAI_BASE_URL": openai.url}
-    return lambda *arguments, stdin=None: CliRunner().invoke(app, arguments, input=stdin, env=env)
+    return lambda *arguments, stdin=None: CliRunner().invoke(commands(), arguments, input=stdin, env=env)
 
 
 def test_learn_reports_calls_and_tokens(run, alex, openai):
