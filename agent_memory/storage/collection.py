@@ -195,11 +195,11 @@ class Collection:
         stores, record, kind = self._stores, self._record, self._mark().partition(":")[0]
         if not record.state.index_stamp or kind == EmbeddedChroma.kind:
             return set()
-        # Format 1 noted no home, and allowed a `vector_store` that is empty after each restart.
-        if not kind and (stores.folder(record.owner).exists() or isinstance(stores, FromFactory)):
+        # Format 1 noted no home. It allowed a lost folder, and a `vector_store` that is empty after each restart.
+        if not kind and (stores.disposable or stores.folder(record.owner).exists() or isinstance(stores, FromFactory)):
             return set()
         recorded = record.indexed()
-        if recorded and kind != stores.kind and (kind or stores.by_default or stores.disposable):
+        if recorded and kind != stores.kind and (kind or stores.by_default):
             raise ElsewhereError(kind, named=not stores.by_default)
         return recorded
 

@@ -99,14 +99,6 @@ def test_a_store_that_is_empty_after_a_restart_forgets_at_once(open_memory):
     assert open_memory(storage=storage).user("alex").forget(fact.id).facts == (fact.id,)
 
 
-def test_a_record_of_format_1_with_no_embedded_collection_is_taken_to_have_one_elsewhere(open_memory, storage, pills):
-    alex = open_memory().user("alex")
-    alex._store.update(lambda record: setattr(record.state, "index_stamp", "0123456789abcdef"))
-    with pytest.raises(StorageError, match="another vector store"):
-        alex.erase()
-    assert pills.id in open_memory(storage=storage).user("alex").erase().facts
-
-
 @pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr(VectorStores, "settle_seconds", 0)
@@ -200,3 +192,10 @@ def test_a_store_that_shows_writes_late_and_refuses_to_delete_from_nothing_works
     assert memory.flush() == [] and pinecone_server.texts() == ["Takes zolpidem"]
     memory.user("alex").erase()
     assert pinecone_server.texts() == []
+
+
+def test_doctor_notes_where_the_collection_of_a_format_1_record_is(open_memory, storage, pills):
+    open_memory().user("alex")._store.update(lambda record: setattr(record.state, "index_stamp", "0123456789abcdef"))
+    assert open_memory(storage=storage).doctor().ok
+    with pytest.raises(StorageError, match="was not told of"):
+        open_memory().user("alex").erase()

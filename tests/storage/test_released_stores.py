@@ -1,6 +1,7 @@
 """What users stored with each released format opens, whole."""
 
 import json
+import shutil
 import subprocess
 import tarfile
 from pathlib import Path
@@ -56,3 +57,16 @@ def test_what_a_released_store_holds_is_judged_as_new_text_is(open_memory, tmp_p
     alex = open_memory(tmp_path / "store", embeddings=None).user(USERS[0])
     lasting = [hit for hit in alex.context("What should I do this weekend?").hits if hit.standing and not hit.pinned]
     assert {hit.kind for hit in lasting} == {"message", "fact"}
+
+
+def test_a_released_store_that_has_lost_its_collections_is_mended_and_can_forget(open_memory, tmp_path):
+    with tarfile.open(Path(__file__).parents[1] / "fixtures" / "format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    lost = list(tmp_path.glob("store/users/*/chroma"))
+    for folder in lost:
+        shutil.rmtree(folder)
+    memory = open_memory(tmp_path / "store", embeddings=None)
+
+    assert memory.user(USERS[0]).forget("dog").messages == ("dog",)
+    assert memory.doctor().ok
+    assert lost and all(folder.exists() for folder in lost)
