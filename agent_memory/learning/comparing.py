@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from agent_memory.language import claims
+from agent_memory.language.rewording import NAMING, has_other_object
 from agent_memory.language.text import fold, terms
 from agent_memory.learning.quotes import plain
 from agent_memory.records import Fact
@@ -13,7 +14,6 @@ _LEAST_LIKENESS = 0.9
 _JOINT = re.compile(rf"\s*(?:,?\s*(?:{claims.AND}|(?<=\w )who(?= is| has))|[;；，]|,(?!\d))\s*")
 # Grammar that ends a fact without adding a word to it: "I was vegan", "I'm off warfarin".
 _OVER = re.compile(r"\b(?:was|were|had|did|\w\w+ed|over|off|out|up|until|before)\b")
-_LINKS_NOTHING = claims.words("named called")
 _ASIDE = re.compile(r"(?:an?|the|which|who|where)\b|\d")
 
 
@@ -38,7 +38,7 @@ def linked(said: str, new: Fact, old: Fact, speaker: str) -> bool:
 
     def subjects(fact: Fact, more: str) -> set[str]:
         labels = [fact.topic or "", fact.key or "", *(relation.predicate for relation in fact.relations)]
-        return claims.words(" ".join([fact.text, more, *labels]).replace("_", " ")) - _LINKS_NOTHING
+        return claims.words(" ".join([fact.text, more, *labels]).replace("_", " ")) - NAMING
 
     return bool(claims.shared(subjects(new, said) - claims.words(speaker), subjects(old, "")))
 
@@ -74,6 +74,8 @@ def likeness(new: Fact, known: Fact) -> float:
     """Return the share of words that two facts or their quotes have in common, or 0 if their values differ."""
     text, said = new.text, new.quote or ""
     if claims.other_value(text, known.text) or claims.missing_names(text, f"{known.text} {known.quote or ''}"):
+        return 0
+    if has_other_object(text, known.text):
         return 0
     shares = [0.0]
     for ours in (claims.words(text), claims.words(said)):

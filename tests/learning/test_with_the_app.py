@@ -35,6 +35,7 @@ def test_learning_does_not_undo_a_correction(alex):
         ("I have a peanut allergy", "User is allergic to peanuts", "Has an allergy to peanuts"),
         ("I can't have gluten", "Is gluten intolerant", "Cannot have gluten"),
         ("I work at Acme", "Works at Acme", "Is employed by Acme"),
+        ("I have a dog called Rex", "Has a dog named Rex", "Has a dog called Rex"),
         ("我对花生过敏", "用户对花生过敏", "对花生过敏"),
     ],
 )
@@ -67,6 +68,25 @@ def test_ending_the_old_value_does_not_keep_the_new_one_from_being_learned(alex,
     getattr(alex, undo)(old.id)
     alex.learn()
     assert texts(alex.facts()) == ["Works at Initech"]
+
+
+@pytest.mark.parametrize("undo", ["retract", "forget"])
+@pytest.mark.parametrize(
+    ("words", "learned", "ended"),
+    [
+        ("I am severely allergic to shellfish", "Is severely allergic to shellfish", "Is allergic to peanuts"),
+        ("I have a shellfish allergy", "Has a shellfish allergy", "Has a peanut allergy"),
+        ("I take warfarin", "Takes warfarin", "Takes the bus to work"),
+        ("I play the cello every day", "Plays the cello every day", "Plays chess every day"),
+        ("My daughter is learning to swim", "Has a daughter who is learning to swim", "Daughter has asthma"),
+    ],
+)
+def test_ending_a_fact_does_not_lose_another_that_shares_its_words(alex, openai, undo, words, learned, ended):
+    openai.default = answer(fact(words, learned))
+    alex.add(f"{words}.")
+    getattr(alex, undo)(alex.remember(ended).id)
+    alex.learn()
+    assert texts(alex.facts()) == [learned]
 
 
 def test_a_quote_leaves_the_disk_with_its_message_though_the_fact_stays(alex, openai, path):

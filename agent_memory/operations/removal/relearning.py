@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from agent_memory.language import claims
+from agent_memory.language.rewording import has_other_object
 from agent_memory.records import Fact, Message
 from agent_memory.records.agents import sees
 from agent_memory.storage import Queue, Record
@@ -43,7 +44,8 @@ def _stating(message: Message, fact: Fact, *, prompted: bool, saved_from: bool) 
         clause = message.content[start:end]
         words = claims.words(clause)
         other = claims.missing_names(clause, fact.text) and claims.missing_names(fact.text, clause)
-        shares[key] = 0 if other else len(claims.shared(wanted, words)) / max(1, min(len(wanted), len(words)))
+        share = len(claims.shared(wanted, words)) / max(1, min(len(wanted), len(words)))
+        shares[key] = 0 if other or (share and has_other_object(clause, fact.text)) else share
     best = max(shares.values(), default=0)
     found = [key for key, share in shares.items() if share > 0.5 or (prompted and share == best >= 1 / 3)]
     return found or (list(shares) if saved_from else [])
