@@ -33,6 +33,7 @@ SET_WEIGHTS = {
     "outdated": -1.0,
     "last time": 8.0,
     "general request": -3.0,
+    "reference": 0.5,
 }
 _WHOLE_CHARACTERS = 4000
 _KNOWLEDGE_PASSAGES, _PASSAGE_MARGIN = 3, 0.1

@@ -109,6 +109,8 @@ def note_signals(chosen: Shortlist, parsed: ParsedQuery, scale: Scale, linked: M
         "graph": np.array([linked.get(note.id, 0.0) for note in notes]),
         # Reference text is stored for just such requests.
         "general request": parsed.request.general * personal,
+        # The weights for advice favour lasting needs, but "Will it work abroad?" may be answered by a handbook.
+        "reference": parsed.request.advice * ~personal,
     }
 
 
