@@ -141,3 +141,8 @@ def test_filters_apply_before_ranking_to_every_kind(memory, support):
     shown = support.context("What about the wet box?", where={"channel": "email"}).hits
     assert shown
     assert all(hit.metadata == {"channel": "email"} for hit in shown)
+
+
+def test_an_apps_own_type_is_stored_and_an_sdks_is_not(support):
+    given = [{"role": "user", "content": "It broke.", "type": kind} for kind in ("complaint", "message", "human")]
+    assert [message.metadata for message in support.add(given)] == [{"type": "complaint"}, {}, {}]

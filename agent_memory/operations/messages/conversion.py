@@ -28,7 +28,7 @@ ROLES: dict[str, Role] = {
 }
 _FIELDS = frozenset(Message.__slots__)
 # Providers' fields for hidden reasoning, media and the envelope of a message, which are as little kept as such blocks.
-_NOT_SAID = re.compile(r"(reasoning|thinking)(_content|_details|_blocks)?|audio|images|parsed|refusal|type|__\w+__")
+_NOT_SAID = re.compile(r"(reasoning|thinking)(_content|_details|_blocks)?|audio|images|parsed|refusal|__\w+__")
 TEXT_BLOCKS = ("text", "input_text", "output_text")
 _IN_DOCUMENTS = ("kind", "score", "role", "name", "session", "topic", "agent", "shared", "source")
 # Where the messages are in a whole response of OpenAI's chat completions, of its Responses API, and of Ollama.
@@ -154,11 +154,14 @@ def _metadata(fields: Mapping[str, Any]) -> dict[str, Any]:
 def _unknown(fields: Mapping[Any, Any]) -> dict[str, Any]:
     """Return the fields that have no place of their own, and so are kept as metadata."""
     named = ((str(name), value) for name, value in fields.items() if value is not None)
-    return {
-        name: value
-        for name, value in named
-        if name not in _FIELDS and not _NOT_SAID.fullmatch(name) and not (isinstance(value, list | dict) and not value)
-    }
+    return {name: value for name, value in named if name not in _FIELDS and not _is_envelope(name, value)}
+
+
+def _is_envelope(name: str, value: object) -> bool:
+    """An app's own `type`, such as "complaint", is not one. SDKs give an empty list for each field that is unused."""
+    if name == "type":
+        return isinstance(value, str) and value.lower() in ("message", "chat", *ROLES)
+    return bool(_NOT_SAID.fullmatch(name)) or (isinstance(value, list | dict) and not value)
 
 
 def _label(value: object, what: str) -> str | None:
