@@ -5,28 +5,38 @@ import re
 from collections.abc import Iterator
 
 import lxml  # noqa: F401  Beautiful Soup would miss it only later, with an error of its own.
-from bs4 import BeautifulSoup, Tag
+from bs4 import BeautifulSoup, Tag, UnicodeDammit
 from markdownify import MarkdownConverter
 
-from agent_memory.documents.sections import Body, FileText, Heading, sections
-from agent_memory.errors import InvalidInputError
+from agent_memory.documents.html_tidying import number, tidied
+from agent_memory.documents.sections import TITLE, Body, FileText, Heading, sections
+from agent_memory.errors import InvalidInputError, LimitError
+from agent_memory.records import limits
 
-_NOT_TEXT = {"head", "script", "style", "noscript", "template", "nav", "svg", "iframe", "object", "select"}
-_AROUND_TEXT = {"navigation", "banner", "contentinfo", "search"}
-_INVISIBLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
 _MARKED_HEADING = re.compile("\0([1-6])([^\0]*)\0")  # The parser lets no NUL through, so no page can write one.
 # Browsers read a page that is labelled ISO-8859-1 as Windows-1252, which has quotation marks and the euro sign here.
 _AS_BROWSERS = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)} | {0xA0: " ", 0xAD: ""}
+_WIDEST = 50  # Pages write colspan="100" for a note that spans the table.
+_SCHEMES = ("http://", "https://", "mailto:", "tel:")
 
 
 class _Converter(MarkdownConverter):
+    def __init__(self) -> None:
+        super().__init__(escape_asterisks=False, escape_underscores=False, wrap=True, wrap_width=None)
+        self._row: list[str] = []
+        self._merged: dict[int, tuple[str, int]] = {}
+        """For each column, the text of a cell that reaches down from above, and how many more rows it covers."""
+        self._repeated = 0
+
     def convert_hN(self, n: int, el: Tag, text: str, parent_tags: set[str]) -> str:
+        if "_inline" in parent_tags:  # In a table's cell.
+            return f" {text} "
         return f"\n\n\0{min(max(n, 1), 6)}{' '.join(el.get_text().split())}\0\n\n"
 
     def convert_a(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         """Keep an address only if an answer could pass it on."""
         address = str(el.get("href", ""))
-        useful = address.startswith(("http://", "https://", "mailto:")) and address.removeprefix("mailto:") not in text
+        useful = address.startswith(_SCHEMES) and address.partition(":")[2].removeprefix("//") not in text
         return f"{text} ({address})" if useful and text.strip() else text
 
     def convert_img(self, el: Tag, text: str, parent_tags: set[str]) -> str:
@@ -37,61 +47,73 @@ class _Converter(MarkdownConverter):
         marker = str(el.get("data-marker", "- "))
         return marker + text.strip().replace("\n", "\n" + " " * len(marker)) + "\n" if text.strip() else ""
 
+    def convert_td(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        """Write a merged cell in each place that it covers, or the cells after it would be in the wrong columns."""
+        if "tr" not in parent_tags:
+            return f" {text} "
+        text = " ".join(text.split()).replace("|", r"\|")
+        columns = min(max(number(el, "colspan", 1), 1), _WIDEST)
+        again = text if len(text) <= TITLE and columns < _WIDEST else ""
+        for column in range(columns):
+            self._fill_from_above()
+            if (below := number(el, "rowspan", 1) - 1) > 0:
+                self._merged[len(self._row)] = again, below
+            self._row.append(self._repeat(again) if column else text)
+        return ""
+
+    convert_th = convert_td
+
     def convert_tr(self, el: Tag, text: str, parent_tags: set[str]) -> str:
-        """The library's own counts the rows of a table's head for each one."""
-        rule = "|" + " --- |" * text.count(" |") + "\n" if el.has_attr("data-first") else ""
-        return f"|{text}\n{rule}"
+        self._fill_from_above()
+        while len(self._row) < max(self._merged, default=0):
+            self._row.append(self._repeat(""))
+            self._fill_from_above()
+        cells, self._row = self._row, []
+        rule = "|" + " --- |" * len(cells) + "\n" if el.has_attr("data-first") else ""
+        return f"{text}| {' | '.join(cells)} |\n{rule}"
+
+    def convert_thead(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        self._merged.clear()
+        return text
+
+    convert_tbody = convert_thead
+
+    def convert_table(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        self._merged.clear()
+        return f"\n\n{text.strip()}\n\n"
+
+    def _fill_from_above(self) -> None:
+        while merged := self._merged.pop(len(self._row), None):
+            text, rows = merged
+            if rows > 1:
+                self._merged[len(self._row)] = text, rows - 1
+            self._row.append(self._repeat(text))
+
+    def _repeat(self, text: str) -> str:
+        self._repeated += len(text) + len(" | ")
+        if self._repeated > limits.DOCUMENT:
+            raise LimitError(f"Its tables have more than the limit of {limits.DOCUMENT:,} characters. Split it.")
+        return text
 
 
 def read(data: bytes) -> FileText:
-    if b"\0" in data and json.detect_encoding(data).startswith("utf-8"):
-        raise InvalidInputError("It holds binary data, not HTML. Save it as Markdown, text, HTML or PDF.")
-    page = BeautifulSoup(data, "lxml")
+    page = BeautifulSoup(_decoded(data), "lxml")
     title = page.head.title.get_text() if page.head and page.head.title else ""
-    _tidy(page)
-    main = [tag for tag in page.find_all(True) if tag.name == "main" or tag.get("role") == "main"]
-    converter = _Converter(escape_asterisks=False, escape_underscores=False)
     try:
-        text = converter.convert_soup(main[0] if len(main) == 1 else page)
+        text = _Converter().convert_soup(tidied(page))
     except RecursionError:
         raise InvalidInputError("Its tags are nested too deeply to read. Save it as Markdown or PDF.") from None
     return FileText(sections(_parts(text.translate(_AS_BROWSERS)), title.translate(_AS_BROWSERS)))
 
 
-def _tidy(page: BeautifulSoup) -> None:
-    cleared: set[int] = set()  # Asking a tag whether it is `decomposed` searches all that is inside it.
-    for tag in page.find_all(True):
-        if id(tag) in cleared:
-            continue
-        if _is_left_out(tag):
-            cleared.update(map(id, tag.find_all(True)))
-            tag.clear(decompose=True)
-            tag.name, tag.attrs = "span", {}  # Taking it out would search all of its siblings.
-        elif tag.name == "br":
-            tag.insert(0, " ")  # It parts the words of a heading.
-        elif tag.name == "table" and tag.find(["table", "h1", "h2", "h3"]):
-            for part in [tag, *tag.find_all(["tr", "td", "th"])]:
-                if part is tag or not part.find_parent("table"):
-                    part.name = "div"  # It lays out the page, and holds no data.
-        elif tag.name == "table" and (row := tag.find("tr")):
-            row["data-first"] = ""
-        elif tag.name == "ol":
-            start = str(tag.get("start", ""))
-            first = int(start) if start.isdecimal() and len(start) < 10 else 1
-            for number, item in enumerate(tag.find_all("li", recursive=False), first):
-                item["data-marker"] = f"{number}. "
-
-
-def _is_left_out(tag: Tag) -> bool:
-    if tag.name in _NOT_TEXT or tag.get("role") == "navigation":
-        return True
-    if tag.name == "a":
-        return tag.get_text().strip() in ("¶", "#", "§", "🔗")  # A heading's link to itself.
-    if tag.name in ("header", "footer") or tag.get("role") in _AROUND_TEXT:
-        return not tag.find_parent(["main", "article", "section", "blockquote"]) and not tag.find("h1")
-    # A closed tab or answer of a FAQ is hidden only until it is clicked.
-    opens = tag.get("role") in ("tabpanel", "region") or tag.get("hidden") == "until-found"
-    return not opens and (tag.has_attr("hidden") or bool(_INVISIBLE.search(str(tag.get("style", "")))))
+def _decoded(data: bytes) -> str:
+    """An editor that saves a page as UTF-8 leaves its old label in it, so that counts only for other bytes."""
+    page = UnicodeDammit(data, [unicode := json.detect_encoding(data)], is_html=True)
+    if "\0" in (text := page.unicode_markup or ""):
+        raise InvalidInputError("It holds binary data, not HTML. Save it as Markdown, text, HTML or PDF.")
+    if page.contains_replacement_characters or page.original_encoding not in (unicode, page.declared_html_encoding):
+        raise InvalidInputError("It is not UTF-8, UTF-16 or in an encoding that it declares. Save it as UTF-8.")
+    return text
 
 
 def _parts(text: str) -> Iterator[Heading | Body]:

@@ -11,22 +11,37 @@ import yaml
 from markdown_it import MarkdownIt
 
 from agent_memory.documents.sections import Body, FileText, Heading, sections
-from agent_memory.documents.text import decoded
+from agent_memory.documents.text import decoded, within_limit
 from agent_memory.records import limits
 
 # A page may also open with a rule, so the first line inside must look like a field.
 _FRONT_MATTER = re.compile(
-    r"(---|\+\+\+)[ \t]*\n(?=(?:[ \t]*\n|#.*\n)*+[\w\"'-]+[ \t]*[:=])((?:.*\n)*?)(?:\1|\.\.\.)[ \t]*(?:\n|\Z)"
+    r"\n*+(---|\+\+\+)\n(?=(?:\n|#.*\n)*+[\w\"'-]+(?: \w+){,2}[ \t]*[:=])((?:.*\n)*?)(?:\1|\.\.\.)(?:\n|\Z)"
 )
 _COMMENT = re.compile(r"\s*<!--(?:(?!-->).)*+-->\s*", re.S)
+_EMBEDDED_FILE = re.compile(r"(data:[\w.+-]{1,40}/[\w.+-]{1,80};base64,)[A-Za-z0-9+/=]{100,}")
 _ANCHOR = re.compile(r" \{#[\w-]+\}$")
 _OURS = ("source", "heading", "page")
 _BLOCKS = MarkdownIt("commonmark").enable("table").disable("inline")
 _INLINE = MarkdownIt("commonmark")
+_PLAIN_VALUES = {
+    "null": r"~|null|",
+    "bool": r"true|True|false|False",
+    "int": r"-?(?:0|[1-9][0-9]*)",
+    "float": r"-?(?:0|[1-9][0-9]*)\.[0-9]+",
+}
+
+
+class _Yaml(yaml.SafeLoader):
+    """Leaves other values as they were written. PyYAML's own rules read `no` as false, 9:30 as 570 and 0123 as 83."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        None: [(f"tag:yaml.org,2002:{kind}", re.compile(rf"(?:{form})\Z")) for kind, form in _PLAIN_VALUES.items()]
+    }
 
 
 def read(data: bytes) -> FileText:
-    text = decoded(data)
+    text = within_limit(_EMBEDDED_FILE.sub(r"\1…", decoded(data)))
     if not (front := _FRONT_MATTER.match(text)):
         return FileText(sections(_parts(text)))
     parts = _parts(text[front.end() :])
@@ -42,7 +57,7 @@ def _parts(text: str) -> Iterator[Heading | Body]:
     done = 0
     for index, token in enumerate(tokens):
         is_comment = token.type == "html_block" and _COMMENT.fullmatch(token.content)
-        if token.level or not token.map or not (is_comment or token.type == "heading_open"):
+        if not token.map or not (is_comment or (token.type == "heading_open" and not token.level)):
             continue
         body += lines[done : token.map[0]]
         done = token.map[1]
@@ -65,7 +80,7 @@ def _fields(front: str, *, toml: bool) -> dict[str, Any] | None:
         # A few lines of YAML's aliases can stand for gigabytes.
         if len(front) > limits.FACT or (not toml and any(isinstance(t, yaml.AliasToken) for t in yaml.scan(front))):
             return None
-        given = tomllib.loads(front) if toml else yaml.safe_load(front)
+        given = tomllib.loads(front) if toml else yaml.load(front, _Yaml)
     except (yaml.YAMLError, ValueError, RecursionError):
         return None
     if not isinstance(given, dict):

@@ -8,7 +8,7 @@ from agent_memory.records import limits
 
 
 def read(data: bytes) -> FileText:
-    return FileText(sections([Body(decoded(data))]))
+    return FileText(sections([Body(within_limit(decoded(data)))]))
 
 
 def decoded(data: bytes) -> str:
@@ -18,4 +18,9 @@ def decoded(data: bytes) -> str:
         raise InvalidInputError("It is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
     if "\0" in text:
         raise InvalidInputError("It holds binary data, not text. Save it as Markdown, text, HTML or PDF.")
-    return limits.text(text.replace("\r\n", "\n").replace("\r", "\n"), "It", limits.DOCUMENT, blank=True)
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").split("\n")
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def within_limit(text: str) -> str:
+    return limits.text(text, "It", limits.DOCUMENT, blank=True)

@@ -29,3 +29,10 @@ def pdf(*pages, exact=True, **options):
         canvas.showPage()
     canvas.save()
     return file.getvalue()
+
+
+def drawn(draw):
+    """Return the PDF that a function draws on a canvas."""
+    canvas = Canvas(io.BytesIO(), pagesize=A4)
+    draw(canvas)
+    return canvas.getpdfdata()
