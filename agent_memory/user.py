@@ -192,7 +192,7 @@ class User:
         from agent_memory.documents.adding import add_files
 
         limits.keywords(options, KnowledgeOptions)
-        return add_files(self, paths, options, prune=limits.flag(prune, "prune"))
+        return add_files(self._store, paths, options, prune=limits.flag(prune, "prune"))
 
     def save_procedure(
         self,

@@ -1,47 +1,37 @@
 """Adding files and folders as knowledge, one document for each file."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path, PurePath
-from typing import Protocol, TypeAlias, Unpack
-
-from langchain_core.documents import Document
+from typing import TypeAlias
 
 from agent_memory.documents.finding import Found, find, key_of, printable, source_names, unreadable
 from agent_memory.documents.reading import check_size, read_file, reader_of
 from agent_memory.documents.report import FileResult, FilesReport, Outcome
 from agent_memory.errors import ConfigurationError, InvalidInputError
+from agent_memory.operations import UserStore
+from agent_memory.operations.notes import knowledge
 from agent_memory.operations.notes.knowledge import KnowledgeOptions
+from agent_memory.operations.removal import erasure
 from agent_memory.records import Knowledge, limits
 from agent_memory.records.reports import Progress
 
 Paths: TypeAlias = str | PathLike[str] | Iterable[str | PathLike[str]]
+_EVERY = 2**31 - 1
+_DELETED: dict[Outcome, str] = {
+    "missing": "It was deleted, but its text is still stored. To remove that, use --prune, or prune=True.",
+    "pruned": "It was deleted, so its text was removed.",
+}
 
 
-class Owner(Protocol):
-    """A user or a shared memory."""
-
-    @property
-    def agent(self) -> str | None: ...
-
-    def knowledge(self, *, key: str | None = None) -> Sequence[Knowledge]: ...
-
-    def add_knowledge(self, text: list[Document], /, **options: Unpack[KnowledgeOptions]) -> Sequence[Knowledge]: ...
-
-    def forget(self, id: str, /) -> object: ...
-
-    def forget_knowledge(self, key: str, /) -> object: ...
-
-
-def add_files(owner: Owner, paths: Paths, options: KnowledgeOptions, *, prune: bool) -> FilesReport:
+def add_files(user: UserStore, paths: Paths, options: KnowledgeOptions, *, prune: bool) -> FilesReport:
     given = _checked(paths, options)
     listings = {path: list(find(path, options.get("key"))) for path in given}
     results = [entry for listing in listings.values() for entry in listing if isinstance(entry, FileResult)]
     files: dict[str, Found] = {}
     for file in (entry for listing in listings.values() for entry in listing if isinstance(entry, Found)):
         files.setdefault(file.key, file)
-    stored = _documents(owner)
+    stored = {each.key: each for each in user.read(knowledge.documents, 0, _EVERY)[0] if each.agent == user.agent}
     sources = source_names(files.values(), (key for key in stored if PurePath(key).is_absolute()))
     moved = _moved(files, stored)
     done, total = 0.0, sum(file.size + 1 for file in files.values())
@@ -51,29 +41,26 @@ def add_files(owner: Owner, paths: Paths, options: KnowledgeOptions, *, prune: b
             progress(int(done + (file.size + 1) * part / max(whole, 1)), total)
 
     for file in files.values():
-        earlier = stored.get(file.key, [])
+        earlier = user.read(knowledge.sections, file.key, user.agent) if file.key in stored else []
         source = options.get("source") or _steady(sources[file.key], earlier)
-        results.append(_add(owner, file, source, options, earlier, moved.get(file.key), advance))
+        results.append(_add(user, file, source, options, earlier, moved.get(file.key), advance))
         advance(1, 1)
         done += file.size + 1
+    deleted: dict[str, Path] = {}
     for folder, listing in listings.items():
-        if not any(isinstance(entry, Found) or entry.outcome == "failed" for entry in listing):
+        if any(isinstance(entry, Found) for entry in listing):
+            deleted.update(_deleted(folder, options.get("key"), stored.keys() - files.keys()))
+        elif not any(isinstance(entry, FileResult) and entry.outcome == "failed" for entry in listing):
             # This is how a disk that is not mounted looks, so it is never a reason to prune.
             message = "It holds no Markdown, text, HTML or PDF file. Nothing was added or removed."
             results.append(FileResult(printable(folder), "failed", message=message))
-        elif any(isinstance(entry, Found) for entry in listing):
-            for key, path in _deleted(folder, options.get("key"), stored.keys() - files.keys()):
-                results.append(_prune(owner, key, path, stored.pop(key), remove=prune))
-    return FilesReport(tuple(results))
-
-
-def _documents(owner: Owner) -> dict[str, list[Knowledge]]:
-    """Return the sections of each document that a write through `owner` can replace."""
-    by_key = defaultdict(list)
-    for section in owner.knowledge():
-        if section.key and section.agent == owner.agent:
-            by_key[section.key].append(section)
-    return dict(by_key)
+    if prune and deleted:
+        user.update(erasure.forget_own_documents, user, list(deleted))
+    fate: Outcome = "pruned" if prune else "missing"
+    gone = (
+        FileResult(printable(path), fate, key, stored[key].sections, _DELETED[fate]) for key, path in deleted.items()
+    )
+    return FilesReport((*results, *gone))
 
 
 def _checked(paths: Paths, options: KnowledgeOptions) -> list[Path]:
@@ -98,7 +85,7 @@ def _steady(source: str, earlier: list[Knowledge]) -> str:
 
 
 def _add(
-    owner: Owner,
+    user: UserStore,
     file: Found,
     source: str,
     options: KnowledgeOptions,
@@ -117,7 +104,7 @@ def _add(
     for section in text.sections:
         section.metadata["source"] = source
     try:
-        now = owner.add_knowledge(text.sections, **(options | {"key": file.key, "progress": progress}))
+        now = knowledge.add(user, knowledge.draft_all(text.sections, options | {"key": file.key}, user.agent), progress)
     except InvalidInputError as error:
         return _failure(file, str(error), earlier)
     outcome: Outcome = "added" if not earlier else "unchanged" if _content(now) == _content(earlier) else "updated"
@@ -161,15 +148,3 @@ def _is_gone(path: Path) -> bool:
     except (OSError, ValueError) as error:
         return path.is_absolute() and isinstance(error, FileNotFoundError | NotADirectoryError)
     return False
-
-
-def _prune(owner: Owner, key: str, path: Path, sections: list[Knowledge], *, remove: bool) -> FileResult:
-    if not remove:
-        message = "It was deleted, but its text is still stored. To remove that, use --prune, or prune=True."
-        return FileResult(printable(path), "missing", key, len(sections), message)
-    if all(section.agent == owner.agent for section in owner.knowledge(key=key)):
-        owner.forget_knowledge(key)
-    else:  # That would take another agent's document of the same key, or the common one.
-        for section in sections:
-            owner.forget(section.id)
-    return FileResult(printable(path), "pruned", key, len(sections), "It was deleted, so its text was removed.")

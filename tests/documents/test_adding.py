@@ -6,6 +6,7 @@ import pytest
 
 from agent_memory import InvalidInputError
 from agent_memory.documents.reading import TEXT_BYTES
+from agent_memory.storage import Record
 from agent_memory.testing import FakeEmbeddings
 from tests.documents.pdfs import SCAN, pdf
 
@@ -96,6 +97,16 @@ def test_a_deleted_file_is_reported_and_goes_only_when_pruned(acme, write, key):
     assert outcomes(acme.add_files("book", key=key))["gone.md"] == "missing" and len(stored(acme)) == 5
     assert outcomes(acme.add_files("book", key=key, prune=True))["gone.md"] == "pruned"
     assert [source for source, _ in stored(acme)] == [".hidden.md", "faq", "kept.md", "other.md"]
+
+
+def test_pruning_many_files_compacts_the_record_once(acme, write, monkeypatch):
+    files, compacted, scrub = [write(f"book/{name}.md", name) for name in "abcd"], [], Record.scrub
+    acme.add_files("book")
+    for file in files[1:]:
+        file.unlink()
+    monkeypatch.setattr(Record, "scrub", lambda record: compacted.append(1) or scrub(record))
+    assert acme.add_files("book", prune=True).summary == "Files: 1 unchanged, 3 pruned."
+    assert stored(acme) == [("a.md", "a")] and compacted == [1]
 
 
 def test_a_folder_that_is_empty_or_missing_prunes_nothing(acme, write):

@@ -33,6 +33,13 @@ def forget_knowledge(record: Record, user: UserStore, key: str, *, dry_run: bool
     return _remove(record, user, choose, dry_run=dry_run)
 
 
+def forget_own_documents(record: Record, user: UserStore, keys: Sequence[str]) -> Removal:
+    """Forget this handle's own documents in one removal, since each removal compacts the whole record."""
+    ids = {section.id for key in keys for section in knowledge.sections(record, key, user.agent)}
+    record.bury([document_slot(key) for key in keys])
+    return _remove(record, user, lambda notes: cascade.plan(record, notes, (), ids), dry_run=False)
+
+
 def _erase_agent(record: Record, user: UserStore, agent: str, *, dry_run: bool) -> Removal:
     return _remove(record, user, of_agent(record, agent), dry_run=dry_run, bury=False)
 
