@@ -15,6 +15,7 @@ from agent_memory.transfer.staging import IncomingNote, Staging
 
 ANOTHER_AGENTS = "it is another agent's, in a file of several"
 COMMON = "it is common to all agents, so only an import with no agent can change it"
+HIDDEN = "it is common, and the agent has a value of its own with that key"
 REASSIGNED = "it belongs to another agent here, and that cannot be edited"
 
 
@@ -26,10 +27,13 @@ class Scope:
         self.agent = record.agent
 
     def takes(self, agent: str | None, kind: str, place: str) -> bool:
-        """Merging several agents' memories into one agent's would put their notes in its prompts."""
-        wanted = not self.agent or agent in (None, self.agent) or len(self._staging.agents) == 1
+        wanted = self._wanted(agent)
         self._tally.skip(kind, ANOTHER_AGENTS, place, not wanted)
         return wanted
+
+    def _wanted(self, agent: str | None) -> bool:
+        """Merging several agents' memories into one agent's would put their notes in its prompts."""
+        return not self.agent or agent in (None, self.agent) or len(self._staging.agents) == 1
 
     def taken(self, ids: Sequence[str]) -> set[str]:
         """Return those of the ids that are in use, whether or not in view."""
@@ -44,8 +48,19 @@ class Scope:
     def notes(self, kind: str) -> Iterator[IncomingNote]:
         """Yield the notes that this import may store or change, and count the rest."""
         for incoming in self._facts() if kind == "fact" else self._staged(kind):
-            if not self._turned_away(incoming):
-                yield self._stamped(incoming)
+            if self._turned_away(incoming):
+                continue
+            stamped = self._stamped(incoming)
+            if kind == "item" and self.agent and not stamped.origin and stamped.note.id in self._own_items:
+                self._tally.skip(kind, HIDDEN, incoming.place)
+            else:
+                yield stamped
+
+    @cached_property
+    def _own_items(self) -> set[str]:
+        """The ids that the agent's own values get. Each hides a common one with its key, however much later."""
+        items = self._staging.each("item", IncomingNote)
+        return {self._stamped(each).note.id for each in items if each.note.agent and self._wanted(each.note.agent)}
 
     def _staged(self, kind: str) -> Iterator[IncomingNote]:
         return (

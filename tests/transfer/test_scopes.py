@@ -102,6 +102,20 @@ def test_an_agent_exports_what_it_sees_and_gets_it_back(shop, other, out):
     assert not (stranger.messages() or stranger.facts() or stranger.knowledge() or stranger.items.list())
 
 
+def test_an_agent_gets_back_what_it_saw_when_the_common_versions_are_the_later_ones(memory, other, out):
+    alex, support, _ = handles(memory)
+    for user, word in ((support, "own"), (alex, "common")):
+        user.items.put(("prefs",), "theme", {"by": word})
+        user.remember(f"Lives in {word}", key="home")
+        user.add_knowledge(word, key="notes")
+        user.save_procedure("refund", [word])
+    heir = other.user("kim", agent="billing")
+    heir.import_from(support.export(out))
+    assert heir.items.get(("prefs",), "theme").value == {"by": "own"}
+    assert (texts(heir.facts()), heir.procedure("refund").steps) == (["Lives in common"], ("common",))
+    assert "common" in texts(heir.knowledge())
+
+
 def test_a_common_fact_does_not_show_another_agents_message(open_memory, out):
     _, support, sales = handles(open_memory(llm=ScriptedLearner(LEARNED), learning=LearningSettings(common_facts=True)))
     support.add({"id": "ticket-7", "role": "user", "content": "I owe the bank"})
