@@ -37,7 +37,7 @@ _READ_UNASKED = ("agent", "shared", "store")
 
 
 class NotStoredError(InvalidInputError):
-    """A tool tried to write in a turn that must leave no trace."""
+    """A tool or a node tried to write in a turn that must leave no trace."""
 
     def __init__(self) -> None:
         super().__init__("This turn is not being stored, so nothing was saved or changed. Tell the user.")
@@ -174,8 +174,3 @@ def calling_tool(messages: Sequence[BaseMessage], scope: Scope) -> Iterator[None
 def caller(user_id: str) -> Caller | None:
     """Return the run that called the current tool, if the middleware serves this user in it."""
     return outer if (outer := _caller.get()) and outer.user_id == user_id else None
-
-
-def refuse_unstored_tool() -> None:
-    if (outer := _caller.get()) and not outer.scope.store:
-        raise NotStoredError

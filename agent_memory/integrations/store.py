@@ -24,7 +24,7 @@ from langgraph.store.base import (
 from agent_memory import records
 from agent_memory.errors import ConfigurationError, InvalidInputError
 from agent_memory.integrations.namespaces import NamespaceTemplate
-from agent_memory.integrations.scope import Scope, refuse_unstored_tool
+from agent_memory.integrations.scope import NotStoredError, Scope
 from agent_memory.memory import Memory
 from agent_memory.operations.notes.items import Items
 from agent_memory.records import limits, where
@@ -73,11 +73,10 @@ class MemoryStore(BaseStore):
     def _check(self, op: Op) -> Callable[[], Result]:
         validate_op_namespace(op)
         if isinstance(op, GetOp | PutOp):
-            user, labels = self._owner(op.namespace)
+            user, labels = self._owner(op.namespace, writing=isinstance(op, PutOp))
             limits.text(op.key, "The key", limits.LABEL, blank=True)
             if isinstance(op, GetOp):
                 return partial(self._get, user, labels, op.key)
-            refuse_unstored_tool()
             if op.ttl is not None:
                 raise InvalidInputError("This store has no ttl; set StorageSettings(max_age=...). Nothing was changed.")
             value = None if op.value is None else _json(op.value)
@@ -92,12 +91,15 @@ class MemoryStore(BaseStore):
         prefix = next((c.path for c in op.match_conditions or () if c.match_type == "prefix"), ())
         return partial(self._list, self._owner(prefix, prefix=True)[0], op, page)
 
-    def _owner(self, namespace: Sequence[str], *, prefix: bool = False) -> tuple[User, Labels]:
+    def _owner(self, namespace: Sequence[str], *, prefix: bool = False, writing: bool = False) -> tuple[User, Labels]:
         user_id, labels = self._template.split(namespace, prefix=prefix)
         for label in labels:
             limits.label(label, "A namespace's label")
+        scope = self._scope.in_run(user_id)
+        if writing and not scope.store:
+            raise NotStoredError
         # A prefix that ends at the user still means this store's items only.
-        return self._scope.in_run(user_id).user(self.memory, user_id), max(labels, self._template.labels, key=len)
+        return scope.user(self.memory, user_id), max(labels, self._template.labels, key=len)
 
     def _sources(self, user: User) -> list[tuple[Labels, Items]]:
         """Return the user's items and then each shared memory's, with the labels that go before their namespaces."""

@@ -184,6 +184,17 @@ def test_a_store_keeps_agents_apart_and_only_reads_a_shared_memory(memory):
     assert shared.get(["faq"], "hours").value == {"text": "Opens at nine"}
 
 
+def test_a_store_writes_nothing_in_an_unstored_run_that_has_no_middleware(memory):
+    store = MemoryStore(memory, ("m", "{user_id}"))
+    graph = StateGraph(MessagesState).add_node("note", lambda _: store.put(("m", "alex"), "k", {"text": "Private"}))
+    noting = graph.add_edge(START, "note").compile(store=store)
+    with pytest.raises(InvalidInputError, match="not being stored"):
+        noting.invoke({"messages": []}, context={"store": False})
+    assert memory.users() == []
+    noting.invoke({"messages": []})
+    assert memory.users() == ["alex"]
+
+
 def test_the_ready_agent_takes_a_scope(open_memory, alex, shop):
     memory = open_memory(llm=(model := ScriptedChatModel()))
     for text, store in (("Can the lamp be returned?", True), ("A secret", False)):
