@@ -113,7 +113,7 @@ def test_metadata_is_stored_as_typed_and_filters_find_it(run):
         assert run(f"recall x --where {bad}", status=1).err.startswith("Error: --where")
 
 
-@pytest.mark.parametrize("tools", [""])
+@pytest.mark.parametrize("tools", ["", "--tools"])
 def test_chat_uses_its_scope_and_can_leave_no_trace(run, memory, openai, monkeypatch, tools):
     monkeypatch.setenv("OPENAI_API_KEY", "key")
     monkeypatch.setenv("OPENAI_BASE_URL", openai.url)
@@ -123,3 +123,20 @@ def test_chat_uses_its_scope_and_can_leave_no_trace(run, memory, openai, monkeyp
     run(f"chat Hello --agent support --shared acme --metadata channel=web {tools}")
     said = memory.user("default").messages()[0]
     assert (said.agent, said.metadata) == ("support", {"channel": "web"}) and not memory.shared("acme").messages()
+    memory.shared("acme").add_knowledge("Returns take 30 days.", metadata={"region": "us"})
+    run(f"chat --shared acme --no-store --where region=us {tools}", "How many days do returns take?")
+    asked = str([request for request in openai.requests if request["stream"]][-1])
+    assert "30 days" in asked and "14 days" not in asked
+
+
+def test_recall_can_leave_no_trace(run, memory):
+    run("remember Bees")
+    run("recall logged"), run("recall private --no-store")
+    assert len(memory.user("default").retrievals()) == 1
+
+
+def test_a_letter_that_the_output_cannot_hold_is_escaped(run, monkeypatch):
+    run("remember Café")
+    monkeypatch.setattr(sys, "stdout", narrow := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    run("facts")
+    assert rb"Caf\xe9" in narrow.buffer.getvalue()

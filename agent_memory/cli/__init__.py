@@ -1,6 +1,7 @@
 """The `agent-memory` command. Its modules load the library only when a command runs, so that `--help` is quick."""
 
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -23,6 +24,8 @@ def commands() -> typer.Typer:
 
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack some of a memory's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         commands()(prog_name="agent-memory")
     except BrokenPipeError:

@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import agent_memory
-from agent_memory.cli.options import Metadata, metadata_of
+from agent_memory.cli.options import Metadata, Stored, Where, filter_of, metadata_of
 from agent_memory.cli.output import fail, print_json, say
 from agent_memory.cli.owner import Agent, UserId, WithShared, require_shared
 from agent_memory.cli.shell import Model, SessionName, Shell, command, model_option
@@ -28,30 +28,21 @@ def chat(
     tools: Annotated[bool, typer.Option("--tools", help="Give the model memory tools and a calculator.")] = False,
     web_search: Annotated[bool, typer.Option("--web-search", help="As --tools, and search the web too.")] = False,
     metadata: Metadata = None,
-    store: Annotated[
-        bool, typer.Option("--store/--no-store", help="With --no-store, it recalls and keeps nothing.")
-    ] = True,
+    where: Where = None,
+    store: Stored = True,
 ) -> None:
     """Chat with an assistant that remembers you."""
     settings = None if system is None else agent_memory.ChatSettings(system_prompt=system)
     memory = shell.open(chat=settings, **model_option(llm))
     _ = memory.llm  # With no model, say so before the first message is typed.
     require_shared(memory, shared or ())
-    handle, fields = memory.user(user, agent=agent, shared=shared or ()), metadata_of(metadata)
-    answer: Callable[[str], Iterator[str]] = partial(handle.stream, session=session, metadata=fields, store=store)
+    handle = memory.user(user, agent=agent, shared=shared or ())
+    turn: dict[str, Any] = {"metadata": metadata_of(metadata), "where": filter_of(where), "store": store}
+    answer: Callable[[str], Iterator[str]] = partial(handle.stream, session=session, **turn)
     if tools or web_search:
         from agent_memory.integrations.agent import answerer
 
-        answer = answerer(
-            memory,
-            user,
-            session,
-            web_search=web_search,
-            agent=agent,
-            shared=handle.shared,
-            metadata=fields,
-            store=store,
-        )
+        answer = answerer(memory, user, session, web_search=web_search, agent=agent, shared=handle.shared, **turn)
     failed = False
     for text in _typed() if message is None else [message]:
         try:

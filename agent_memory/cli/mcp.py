@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from agent_memory.cli.options import Metadata, Where, filter_of, metadata_of
+from agent_memory.cli.options import Metadata, Stored, Where, filter_of, metadata_of
 from agent_memory.cli.owner import Agent, UserId, WithShared, require_shared
 from agent_memory.cli.shell import Shell, command
 
@@ -17,6 +17,7 @@ def mcp(
     shared: WithShared = None,
     metadata: Metadata = None,
     where: Where = None,
+    store: Stored = True,
     allow_forget: Annotated[bool, typer.Option("--allow-forget", help="Let the model delete for good.")] = False,
 ) -> None:
     """Serve one user's memory to an MCP client, over standard input and output."""
@@ -26,4 +27,5 @@ def mcp(
     memory = shell.open(llm=None)
     require_shared(memory, shared or ())
     handle = memory.user(user, agent=agent, shared=shared or ())
-    mcp_server(handle, forget=allow_forget, metadata=metadata_of(metadata), where=filter_of(where)).run("stdio")
+    fields, only = metadata_of(metadata), filter_of(where)
+    mcp_server(handle, forget=allow_forget, metadata=fields, where=only, store=store).run("stdio")

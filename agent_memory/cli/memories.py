@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from agent_memory.cli.options import Metadata, Where, filter_of, metadata_of
+from agent_memory.cli.options import Metadata, Stored, Where, filter_of, metadata_of
 from agent_memory.cli.output import counted, place, progress
 from agent_memory.cli.owner import Agent, Owner, UserId, WithShared, require_shared
 from agent_memory.cli.shell import SessionName, Shell, When, command, duration, moment
@@ -76,6 +76,7 @@ def recall(
     min_score: Annotated[float, typer.Option(help="Leave out what scores less, from 0 to 1.")] = 0.0,
     now: When = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show the signals behind each score.")] = False,
+    store: Stored = True,
 ) -> None:
     """Find the memories that bear on a query."""
     memory = shell.memory()
@@ -92,6 +93,7 @@ def recall(
         until=moment(until, "--until"),
         min_score=min_score,
         now=moment(now, "--now"),
+        store=store,
     )
     rows = (_hit_row(hit, explain=explain) for hit in hits)
     shell.report_rows(hits, ["score", "date", "kind", "memory", "id"], rows, empty="Nothing found.")

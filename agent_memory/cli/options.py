@@ -17,6 +17,7 @@ Where = Annotated[
     list[str] | None,
     typer.Option("--where", metavar="NAME=VALUE", help="Only with this metadata, or a JSON filter. Repeatable."),
 ]
+Stored = Annotated[bool, typer.Option("--store/--no-store", help="With --no-store, it recalls and keeps nothing.")]
 
 
 def metadata_of(given: list[str] | None) -> dict[str, Any] | None:

@@ -13,10 +13,11 @@ from agent_memory.user import User
 if TYPE_CHECKING:
     from mcp.server.mcpserver import MCPServer
 
-INSTRUCTIONS = (
-    "The lasting memory of the user you are talking to. Call `context` before you advise them, `recall` to look "
-    "something up, and `remember` when they tell you something that will matter again."
+_READING = (
+    "The lasting memory of the user you are talking to. Call `context` before you advise them, and `recall` to look "
+    "something up."
 )
+_WRITING = " Call `remember` when they tell you something that will matter again."
 _READ_ONLY = ("context", "recall", "procedures")
 
 
@@ -26,10 +27,12 @@ def mcp_server(
     forget: bool = False,
     metadata: Mapping[str, Any] | None = None,
     where: Mapping[str, Any] | None = None,
+    store: bool = True,
 ) -> "MCPServer":
     """Return a server whose tools are bound to `user`. It offers `forget` only if that is granted.
 
-    What they save gets `metadata`, and they find only what passes `where`. A shared memory can only be read.
+    What they save gets `metadata`, and they find only what passes `where`. With `store=False`, or for a shared
+    memory, there are only the tools that read.
     """
     try:
         from mcp.types import ToolAnnotations
@@ -46,11 +49,11 @@ def mcp_server(
             "The MCP server needs the mcp extra. In agent-memory's folder, run: pip install '.[mcp]'"
         ) from error
 
+    scope = Scope.of(metadata=metadata, where=where, store=store)
+    actions, write = Actions(lambda: (user, scope)), store and not isinstance(user, SharedMemory)
     # Below this level the SDK logs the text of failed calls, which can quote the user.
-    server: MCPServer = MCPServer("agent-memory", instructions=INSTRUCTIONS, log_level="WARNING")
-    scope = Scope.of(metadata=metadata, where=where)
-    actions = Actions(lambda: (user, scope))
-    for action in (actions.context, *actions.granted(forget=forget, write=not isinstance(user, SharedMemory))):
+    server: MCPServer = MCPServer("agent-memory", instructions=_READING + _WRITING * write, log_level="WARNING")
+    for action in (actions.context, *actions.granted(forget=forget, write=write)):
         name = action.__name__
         hints = ToolAnnotations.model_validate(
             {"readOnlyHint": name in _READ_ONLY, "destructiveHint": name == "forget", "openWorldHint": False}

@@ -125,6 +125,14 @@ async def test_a_shared_memory_is_served_only_to_be_read(memory):
         assert {tool.name for tool in (await client.list_tools()).tools} == {"context", "recall", "procedures"}
 
 
+async def test_a_server_that_stores_nothing_only_reads_and_logs_no_search(path, alex):
+    alex.remember("Keeps bees")
+    async with handshake(stdio_client(command(path, "--no-store", "--allow-forget"))) as client:
+        assert {tool.name for tool in (await client.list_tools()).tools} == {"context", "recall", "procedures"}
+        assert "bees" in await use(client, "recall", query="bees")
+    assert not alex.retrievals()
+
+
 async def test_a_client_can_narrow_the_filter_but_not_widen_it(alex):
     for channel, year in (("email", 2024), ("email", 2025), ("phone", 2025)):
         alex.add(f"An order by {channel} in {year}", metadata={"channel": channel, "year": year})
