@@ -1,12 +1,14 @@
 """Showing a long text by its relevant part."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 
 from agent_memory.language.secrets import masked
-from agent_memory.language.text import Span, pieces, terms
+from agent_memory.language.text import PASSAGE_BYTES, Span, pieces, terms
 
 GAP = "…"
+_TABLE_HEADER = re.compile(r"^(.+\n)(?=.*\|)[ |:]*+-[ |:-]*+\r?$", re.MULTILINE)
 
 
 def masked_part(text: str, span: Span, secrets: Sequence[Span]) -> str:
@@ -28,6 +30,15 @@ def quote(text: str, spans: Sequence[Span], secrets: Sequence[Span] = ()) -> str
             reached = end
     joined = "".join(parts).replace(f"  {GAP} ", f" {GAP} ").strip()
     return f"{joined} {GAP}" if reached < len(text) else joined
+
+
+def table_header(text: str, start: int) -> Span | None:
+    """Return the header row of the Markdown table that `start` is in, without which its cells mean nothing."""
+    if "|" not in text[start : start + PASSAGE_BYTES]:
+        return None
+    block = max(text.rfind(blank, 0, start) for blank in ("\n\n", "\n\r\n")) + 1
+    header = _TABLE_HEADER.search(text, block, start)
+    return header.span(1) if header else None
 
 
 def narrow(text: str, span: Span, weights: Mapping[str, float], limit: int) -> Span:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from agent_memory.index.building import text_of
 from agent_memory.index.reader import Candidate
-from agent_memory.language.excerpt import quote
+from agent_memory.language.excerpt import quote, table_header
 from agent_memory.language.text import Span, terms
 from agent_memory.records import USER, Episode, Fact, Hit, Knowledge, Message, Note, Procedure
 from agent_memory.search.parsing import ParsedQuery
@@ -54,6 +54,9 @@ class Scored:
 
     @property
     def shown_spans(self) -> tuple[Span, ...]:
+        if isinstance(record := self.record, Knowledge):
+            headers = dict.fromkeys(table_header(record.text, start) for start, _ in self.spans)
+            return (*filter(None, headers), *self.spans)
         return (self.introduction, *self.spans) if self.introduction else self.spans
 
     def moved_to(self, total: float, reason: str) -> Self:

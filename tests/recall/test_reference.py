@@ -31,3 +31,15 @@ def test_a_request_for_advice_does_not_count_against_a_handbook(reader):
     reader.remember("Works offline on trains")
     signals = {hit.kind: hit.signals for hit in reader.recall("What should I do to work offline?", k=2)}
     assert signals["knowledge"]["reference"] > 0.25 and "reference" not in signals["fact"]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("rule", ["| --- | --- | --- |", "|:-|-:|-|"])
+def test_a_row_of_a_long_table_comes_with_its_header(alex, rule, newline):
+    rows = [f"| Item {number} | {100 + number} | - |" for number in range(200)]
+    rows[120] = "| Ferritin | 38 | - |"
+    after = "Parking is free. " * 60 + "The canteen sells soup."
+    alex.add_knowledge(newline.join(["Prices.", "", "| Test | Uninsured | Insured |", rule, *rows, "", after]))
+    text = alex.context("How much is ferritin?").text
+    assert text.count("| Test | Uninsured | Insured |") == 1 and "| Ferritin | 38 |" in text and "Item 1 " not in text
+    assert "Uninsured" not in alex.recall("Does the canteen sell soup?")[0].text
