@@ -162,7 +162,7 @@ class _Trial:
         if collection := stores.pool.peek(stores.name(key)):
             yield collection
             return
-        with closing(stores.open(key, PresetEmbeddings(self._embeddings))) as collection:
+        with closing(stores.open(stores.name(key), PresetEmbeddings(self._embeddings))) as collection:
             yield collection
 
     def _open(self) -> Memory:

@@ -59,6 +59,11 @@ class Collection:
     def _name(self) -> str:
         return self._stores.name(self._record.owner)
 
+    @property
+    def _former_name(self) -> str | None:
+        """The name that the collection still has, if it was made in format 1 or under another id of the store."""
+        return self._stores.former_name(self._record.owner, self._mark()) if self._record.state.index_stamp else None
+
     def search(self, vector: Vector, k: int, where: Where) -> list[str] | None:
         """Return the ids of the nearest entries of an open collection, or None if the record should be scanned."""
         if not all(where.values()):
@@ -88,7 +93,7 @@ class Collection:
     def held(self) -> set[str]:
         """Open the collection afresh, and return the ids of its entries."""
         self._stores.pool.discard(self._name)
-        if not self._record.state.index_stamp or self._broken() or not self._stores.prepare():
+        if not self._record.state.index_stamp or self._broken() or self._former_name or not self._stores.prepare():
             return set()
         with self._handle() as handle:
             # Until it is written to, the record names the home that the collection has left.
@@ -101,6 +106,11 @@ class Collection:
             return True
         if self._broken():
             self.drop()
+        if self._former_name:
+            self._require_home()
+            self.vacate()
+            self._give_up(used=False)
+            record.commit()
         with self._handle() as handle:
             if not handle.unconfirmed:
                 size = _SHARED_BATCH if is_shared(record.owner) else WRITE_BATCH
@@ -128,26 +138,32 @@ class Collection:
 
     def drop(self) -> None:
         """Remove the collection. Searches score the record's vectors directly until `sync` has made it again."""
-        record = self._record
         self._require_home()
-        recorded = record.indexed()
-        drop(self._stores, record.owner, self._embeddings, recorded, used=bool(recorded or record.state.index_stamp))
-        record.remove_indexed(recorded)
-        record.state.index_stamp = ""
+        self.vacate()
+        self._give_up(used=bool(self._record.state.index_stamp or self._record.indexed()))
+
+    def vacate(self) -> None:
+        """Delete the record's entries from the collection of a former name. The record is not changed."""
+        if name := self._former_name:
+            with _explained(self._stores):
+                self._stores.vacate(name, PresetEmbeddings(self._embeddings), self._record.indexed())
 
     def move_here(self) -> bool:
         """Give up a collection in another store, if a setting names this one, and say whether there was one."""
-        record = self._record
         if self._stores.by_default or not self._stores.prepare():
             return False
         try:
             self._require_home()
         except ElsewhereError:
-            drop(self._stores, record.owner, self._embeddings, set(), used=True)  # It may have been here before.
-            record.remove_indexed(record.indexed())
-            record.state.index_stamp = ""
+            self._give_up(used=True)  # It may have been here before.
             return True
         return False
+
+    def _give_up(self, *, used: bool) -> None:
+        record, recorded = self._record, self._record.indexed()
+        drop(self._stores, record.owner, self._embeddings, recorded, used=used)
+        record.remove_indexed(recorded)
+        record.state.index_stamp = ""
 
     def _write(self, handle: OpenCollection, stale: list[str], new: list[str], passages: list[Passage]) -> None:
         record, stores = self._record, self._stores
@@ -206,7 +222,7 @@ class Collection:
     def _verified_mark(self, handle: OpenCollection, at_stake: Set[str]) -> str:
         """Return the mark to write with. A home with another mark is the same one if it has the entries."""
         ours, noted = self._stores.mark(handle), self._mark()
-        if not at_stake or ours == noted:
+        if not at_stake or ours.partition("#")[0] == noted.partition("#")[0]:
             return ours
         if at_stake.isdisjoint(handle.ids(at_stake)):
             raise ElsewhereError(noted.partition(":")[0], named=not self._stores.by_default)
@@ -218,7 +234,7 @@ class Collection:
             return
         if (at_stake := self._entries_at_stake()) and stores.mark() != self._mark():
             preset = PresetEmbeddings(self._embeddings)
-            with _explained(stores), closing(stores.open(self._record.owner, preset)) as handle:
+            with _explained(stores), closing(stores.open(self._former_name or self._name, preset)) as handle:
                 self._verified_mark(handle, at_stake)
 
     def _interrupted(self) -> bool:
@@ -256,7 +272,7 @@ class Collection:
             with _explained(stores):
                 if handle is None:
                     with self._securing():
-                        handle = stores.open(record.owner, PresetEmbeddings(self._embeddings))
+                        handle = stores.open(self._name, PresetEmbeddings(self._embeddings))
                         handle.mark = self._verified_mark(handle, at_stake)
                         if self._interrupted() and not handle.exact:
                             stores.clear(handle, record.indexed())
@@ -267,7 +283,7 @@ class Collection:
             if handle:
                 handle.close()
             if stores.disposable:
-                stores.drop(record.owner, PresetEmbeddings(self._embeddings), set())
+                stores.drop(self._name, PresetEmbeddings(self._embeddings), set())
             raise
         stores.pool.put(self._name, handle)
 
@@ -279,7 +295,10 @@ def drop(stores: VectorStores, key: str, embeddings: Embeddings, recorded: set[s
     stores.pool.discard(stores.name(key))
     with _explained(stores):
         if used:
-            stores.drop(key, PresetEmbeddings(embeddings), recorded)
+            stores.drop(stores.name(key), PresetEmbeddings(embeddings), recorded)
+        # A record that is too damaged to read may be of format 1.
+        if recorded is None and (former := stores.former_name(key, "")):
+            stores.drop(former, PresetEmbeddings(embeddings), None)
         chroma_files.destroy(stores.folder(key))
 
 

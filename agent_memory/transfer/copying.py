@@ -139,7 +139,10 @@ def _move(source: Store, keys: dict[str, str | None], to: StorageSettings, progr
                 # Not through a `UserStore`, which would purge the source.
                 outcome = source.database.run(key, lambda record: _move_user(record, source, target, copier))
                 if outcome in ("moved", "already_there"):
-                    with (user := UserStore(target, key)).claim(INDEX):
+                    user = UserStore(target, key)
+                    # The copy does not know of a collection that release 0.1 made in the same vector store.
+                    source.database.run(key, partial(_vacate, user))
+                    with user.claim(INDEX):
                         indexing.Indexing().run(user, force=True)
             except DamagedStoreError:
                 outcome = "damaged"
@@ -153,6 +156,10 @@ def _move(source: Store, keys: dict[str, str | None], to: StorageSettings, progr
                 progress(done, len(keys))
     users, shared = ({name: tuple(sorted(outcomes[s, name])) for name in get_args(_Outcome)} for s in (False, True))
     return MoveReport(**users, shared=Moved(**shared))
+
+
+def _vacate(target: UserStore, source: Record) -> None:
+    target.collection(source).vacate()
 
 
 def _adopt_settings(ours: dict[str, str], target: Backend) -> None:

@@ -13,6 +13,7 @@ from agent_memory.errors import ConfigurationError, StorageError
 from agent_memory.runtime.pool import Pool
 from agent_memory.runtime.threads import waiting
 from agent_memory.storage.backend import Backend
+from agent_memory.storage.codec import batches
 from agent_memory.storage.read_only import refusal
 from agent_memory.storage.vector_stores.handle import OpenCollection, PresetEmbeddings, Write
 
@@ -55,6 +56,10 @@ class VectorStores(ABC):
     def name(self, key: str) -> str:
         return f"memories_{key}"
 
+    def former_name(self, key: str, mark: str) -> str | None:
+        """Return the name under which a record with this mark may have entries here, if it is not today's."""
+        return None
+
     def folder(self, key: str) -> Path:
         """Return where an embedded collection lives, or would if some process had been given no other store."""
         return self._users / key / "chroma"
@@ -66,7 +71,7 @@ class VectorStores(ABC):
         """Learn whose collections these are."""
 
     def mark(self, handle: OpenCollection | None = None) -> str:
-        """Return what a record notes of this home: its kind, and after a colon, what tells it from others of that kind.
+        """Return what a record notes of this home: `kind`, or `kind:which#store` if there can be several of that kind.
 
         It holds no secret, and it can differ between two spellings of one address.
         """
@@ -88,13 +93,24 @@ class VectorStores(ABC):
         return time.monotonic() >= self._resting_until and self.pool.has_room(IDLE_SECONDS)
 
     @abstractmethod
-    def open(self, key: str, preset: PresetEmbeddings) -> OpenCollection:
+    def open(self, name: str, preset: PresetEmbeddings) -> OpenCollection:
         """Open or make a collection."""
 
-    def drop(self, key: str, preset: PresetEmbeddings, recorded: Set[str] | None) -> None:
+    def drop(self, name: str, preset: PresetEmbeddings, recorded: Set[str] | None) -> None:
         """Remove a collection, and see that it is gone. `recorded` is None if the record is too damaged to say."""
-        with closing(self.open(key, preset)) as handle:
+        with closing(self.open(name, preset)) as handle:
             self.clear(handle, recorded)
+
+    def vacate(self, name: str, preset: PresetEmbeddings, recorded: Set[str]) -> None:
+        """As `drop`, for a collection that another store may be using too. Its entries stay."""
+        with closing(self.open(name, preset)) as handle:
+            if (held := handle.ids(recorded)) <= recorded:
+                self.clear(handle, held)
+                return
+            for batch in batches(sorted(held & recorded)):
+                handle.delete(list(batch))
+            if not self.settles(lambda: recorded.isdisjoint(handle.ids(recorded))):
+                raise self.still_holds()
 
     def clear(self, handle: OpenCollection, recorded: Set[str] | None) -> None:
         handle.clear(recorded)
@@ -185,7 +201,7 @@ class NoCollections(VectorStores):
     def prepare(self) -> bool:
         return False
 
-    def open(self, key: str, preset: PresetEmbeddings) -> OpenCollection:
+    def open(self, name: str, preset: PresetEmbeddings) -> OpenCollection:
         raise refusal()
 
 

@@ -103,27 +103,26 @@ class EmbeddedChroma(VectorStores):
 
         return True
 
-    def open(self, key: str, preset: PresetEmbeddings) -> OpenCollection:
+    def open(self, name: str, preset: PresetEmbeddings) -> OpenCollection:
         import chromadb
 
         EmbeddedChroma._used_by = os.getpid()
-        path = self.name(key)
-        Path(path).mkdir(mode=0o700, exist_ok=True)
+        Path(name).mkdir(mode=0o700, exist_ok=True)
         with self._starting:
             try:
-                client: Any = chromadb.PersistentClient(path, chromadb.config.Settings(anonymized_telemetry=False))
+                client: Any = chromadb.PersistentClient(name, chromadb.config.Settings(anonymized_telemetry=False))
             except BaseException:
-                _forget_engine(path)
+                _forget_engine(name)
                 raise
         try:
-            return _EmbeddedCollection(client, Path(path), preset)
+            return _EmbeddedCollection(client, Path(name), preset)
         except BaseException:
             client.close()
             raise
 
-    def drop(self, key: str, preset: PresetEmbeddings, recorded: Set[str] | None) -> None:
+    def drop(self, name: str, preset: PresetEmbeddings, recorded: Set[str] | None) -> None:
         # Deleting entries would leave their text in Chroma's log and free pages.
-        chroma_files.destroy(self.folder(key))
+        chroma_files.destroy(Path(name))
 
     def secure(self, key: str) -> None:
         chroma_files.secure(self.folder(key))
@@ -142,6 +141,7 @@ def _forget_engine(path: str) -> None:
 
 class ChromaServer(Server):
     title, kind, integration = "Chroma", "chroma", "langchain_chroma"
+    in_format_1 = True
     # It is sent no key, so what one `Memory` may do there, all may.
     _proven_urls: ClassVar[set[str]] = set()
 
@@ -155,9 +155,6 @@ class ChromaServer(Server):
         self.proven = self._url in self._proven_urls
         self.location = self._url
 
-    def suffix(self) -> str:
-        return ""  # Stores of format 1 have their collections under the plain names.
-
     def _connect(self) -> Any:
         import chromadb
 
@@ -170,15 +167,15 @@ class ChromaServer(Server):
         client._server._session.close()
         client.close()
 
-    def open(self, key: str, preset: PresetEmbeddings) -> OpenCollection:
-        return _Collection(self.client, self.name(key), preset)
+    def open(self, name: str, preset: PresetEmbeddings) -> OpenCollection:
+        return _Collection(self.client, name, preset)
 
-    def drop(self, key: str, preset: PresetEmbeddings, recorded: Set[str] | None) -> None:
+    def drop(self, name: str, preset: PresetEmbeddings, recorded: Set[str] | None) -> None:
         from chromadb.errors import NotFoundError
 
         with suppress(NotFoundError):  # Opening it first would make a collection only to remove it.
-            self.client.delete_collection(self.name(key))
-            self.client.get_collection(self.name(key), embedding_function=None)
+            self.client.delete_collection(name)
+            self.client.get_collection(name, embedding_function=None)
             raise self.still_holds()
 
     def prove(self, handle: OpenCollection, trial: Write) -> None:

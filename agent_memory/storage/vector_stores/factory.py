@@ -7,8 +7,9 @@ from langchain_core.documents import Document
 
 from agent_memory.records.encoded import Vector
 from agent_memory.storage.codec import batches
-from agent_memory.storage.vector_stores.base import LostWriteError, VectorStoreFactory, VectorStores
+from agent_memory.storage.vector_stores.base import LostWriteError, VectorStoreFactory
 from agent_memory.storage.vector_stores.handle import OpenCollection, PresetEmbeddings, Where, Write, entry_of
+from agent_memory.storage.vector_stores.shareable import Shareable
 
 BATCH = 100
 """The most entries that one call writes, deletes or asks for."""
@@ -16,19 +17,19 @@ _SEARCHES = 20
 """How many searches may check one write, in a store that has no `get_by_ids`."""
 
 
-class FromFactory(VectorStores):
-    kind = "vector_store"
+class FromFactory(Shareable):
+    kind, in_format_1 = "vector_store", True
 
     def __init__(self, users: Path, factory: VectorStoreFactory) -> None:
         super().__init__(users)
         self._factory = factory
 
-    def open(self, key: str, preset: PresetEmbeddings) -> OpenCollection:
-        return _Collection(self._factory, self.name(key), preset)
+    def open(self, name: str, preset: PresetEmbeddings) -> OpenCollection:
+        return _Collection(self._factory, name, preset)
 
-    def mark(self, handle: OpenCollection | None = None) -> str:
+    def _which(self, handle: OpenCollection | None) -> str:
         """A function has no address, so only the class of what it returns tells two of them apart."""
-        return f"{self.kind}:{type(handle.store).__name__ if handle else ''}"
+        return type(handle.store).__name__ if handle else ""
 
     def needs_proof(self, *, empty: bool) -> bool:
         return not self.proven  # Here the proof removes only its own entry.

@@ -79,8 +79,8 @@ class Pgvector(Server):
     def _disconnect(self, client: sa.Engine) -> None:
         client.dispose()
 
-    def open(self, key: str, preset: PresetEmbeddings) -> OpenCollection:
-        return _Collection(self.client, self.name(key), preset)
+    def open(self, name: str, preset: PresetEmbeddings) -> OpenCollection:
+        return _Collection(self.client, name, preset)
 
     def forbids(self, error: BaseException) -> bool:
         return isinstance(error, DBAPIError) and getattr(error.orig, "sqlstate", None) == _NOT_ALLOWED

@@ -53,8 +53,8 @@ class Pinecone(Server):
     def _disconnect(self, client: Any) -> None:
         client.__exit__(None, None, None)
 
-    def open(self, key: str, preset: PresetEmbeddings) -> OpenCollection:
-        return _Namespace(self.client, self.name(key), preset)
+    def open(self, name: str, preset: PresetEmbeddings) -> OpenCollection:
+        return _Namespace(self.client, name, preset)
 
 
 class _Namespace(OpenCollection):

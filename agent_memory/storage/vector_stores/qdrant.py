@@ -42,8 +42,8 @@ class QdrantServer(_Qdrant):
             url=address.url, port=port, api_key=address.key, timeout=SERVER_SECONDS, check_compatibility=False
         )
 
-    def open(self, key: str, preset: PresetEmbeddings) -> OpenCollection:
-        return _Tenant(self.client, self._stem, self.name(key), preset)
+    def open(self, name: str, preset: PresetEmbeddings) -> OpenCollection:
+        return _Tenant(self.client, self._stem, name, preset)
 
 
 class LocalQdrant(_Qdrant):
@@ -61,8 +61,8 @@ class LocalQdrant(_Qdrant):
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return _OneAtATime(QdrantClient(path=str(self._folder), force_disable_check_same_thread=True))
 
-    def open(self, key: str, preset: PresetEmbeddings) -> OpenCollection:
-        return _Local(self.client, self.name(key), self.name(key), preset)
+    def open(self, name: str, preset: PresetEmbeddings) -> OpenCollection:
+        return _Local(self.client, name, name, preset)
 
 
 class _OneAtATime:

@@ -12,13 +12,12 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from agent_memory.errors import ConfigurationError, StorageError
-from agent_memory.storage.backend import Backend, digest
-from agent_memory.storage.state import token
-from agent_memory.storage.vector_stores.base import OUTAGE_SECONDS, VectorStores
+from agent_memory.storage.backend import digest
+from agent_memory.storage.vector_stores.base import OUTAGE_SECONDS
 from agent_memory.storage.vector_stores.handle import OpenCollection
+from agent_memory.storage.vector_stores.shareable import Shareable
 
 SERVER_SECONDS = 30
-_STORE_ID = "store_id"
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Address:
         return f"http{'s' * self.secure}://{self.host}{f':{self.port}' if self.port else ''}{self.path}"
 
 
-class Server(VectorStores):
+class Server(Shareable):
     integration: str
     """The module of its LangChain integration. The extra that installs it is named as `kind` is."""
     location: str
@@ -75,22 +74,9 @@ class Server(VectorStores):
         # These are kept by process id, since a forked child must not use its parent's connections.
         self._clients: dict[int, Any] = {}
         self._connecting: dict[int, threading.Lock] = {}
-        self._store_id = ""
 
-    def serve(self, backend: Backend) -> None:
-        self._backend = backend
-
-    def suffix(self) -> str:
-        """Return what keeps our collections apart from those of another store's users, who can have the same ids."""
-        if not self._store_id:  # Only now, since opening a mistyped path must make no store.
-            self._store_id = self._backend.update_settings({_STORE_ID: token()[:12]}, overwrite=False)[_STORE_ID]
-        return f"_{self._store_id}"
-
-    def name(self, key: str) -> str:
-        return super().name(key) + self.suffix()
-
-    def mark(self, handle: OpenCollection | None = None) -> str:
-        return f"{self.kind}:{digest(self.location, self.suffix())[:16]}"
+    def _which(self, handle: OpenCollection | None) -> str:
+        return digest(self.location)[:16]
 
     def check(self) -> None:
         if not find_spec(self.integration):

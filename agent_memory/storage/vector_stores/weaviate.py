@@ -61,8 +61,8 @@ class Weaviate(Server):
             client = weaviate.connect_to_custom(*http, self._grpc_host, self._grpc_port, address.secure, **options)
         return client
 
-    def open(self, key: str, preset: PresetEmbeddings) -> OpenCollection:
-        return _Tenant(self.client, self._collection, self.name(key), preset)
+    def open(self, name: str, preset: PresetEmbeddings) -> OpenCollection:
+        return _Tenant(self.client, self._collection, name, preset)
 
 
 def _schema(collection: str) -> dict[str, Any]:
