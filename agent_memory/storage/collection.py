@@ -148,6 +148,10 @@ class Collection:
             with _explained(self._stores):
                 self._stores.vacate(name, PresetEmbeddings(self._embeddings), self._record.indexed())
 
+    def is_the_apps_own(self) -> bool:
+        """Whether it is in a `vector_store`, and this process, like any command, was given none."""
+        return self._stores.by_default and self._mark().partition(":")[0] == FromFactory.kind
+
     def move_here(self) -> bool:
         """Give up a collection in another store, if a setting names this one, and say whether there was one."""
         if self._stores.by_default or not self._stores.prepare():

@@ -22,6 +22,10 @@ _MOVED = (
     "The vector collection was in another store, and is now made in this one. "
     "Delete it from the old store yourself, since `forget` and `erase` no longer reach it."
 )
+_UNCHECKED = (
+    "The app keeps vector collections in a `vector_store` of its own, so those were not checked. "
+    "To check them too, call `memory.doctor()` from the app."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,18 +66,23 @@ class Diagnosis:
 
 def doctor(store: Store, progress: Progress | None = None) -> Diagnosis:
     keys = store.database.user_keys()
-    findings, languages = [], LanguageCheck(store.embedder)
+    findings, languages, unchecked = [], LanguageCheck(store.embedder), False
     for done, (key, user_id) in enumerate(keys.items(), 1):
         name = user_id or f"users/{key}"
         user, shared = (None, name) if is_shared(key) else (name, None)
         try:
             for level, text in _examine(UserStore(store, key), languages, listed=user_id is not None):
-                findings.append(Finding(level, user, text, shared))
+                if text == _UNCHECKED:  # It is said once, of the whole store.
+                    unchecked = True
+                else:
+                    findings.append(Finding(level, user, text, shared))
         except AgentMemoryError as error:
             level = "damaged" if isinstance(error, DamagedStoreError) else "failed"
             findings.append(Finding(level, user, str(error), shared))
         if progress:
             progress(done, len(keys))
+    if unchecked:
+        findings.append(Finding("warning", None, _UNCHECKED))
     if advice := languages.advice():
         findings.append(Finding("warning", None, advice))
     if store.database.embedded and not store.read_only and (loose := _open_to_others(store.path)):
@@ -110,7 +119,9 @@ def _examine(user: UserStore, languages: LanguageCheck, *, listed: bool) -> Iter
     yield from (("warning", text) for text in dict.fromkeys(map(str, user.read(user.failing))))
     if missing and not user.store.read_only:
         yield _embed(user, missing, broken)
-    if user.store.vector_stores.prepare() and not user.update(_collection_is_sound, user):
+    if user.read(lambda record: user.collection(record).is_the_apps_own()):
+        yield "warning", _UNCHECKED
+    elif user.store.vector_stores.prepare() and not user.update(_collection_is_sound, user):
         with user.claim(INDEX):
             indexing.Indexing().run(user, force=True)
         yield "healed", "Rebuilt the vector collection, which was missing, behind or broken."

@@ -1,5 +1,7 @@
 """Removal reaches an app's own vector store, whatever it makes of ids."""
 
+from dataclasses import replace
+
 import pytest
 from langchain_core.vectorstores import InMemoryVectorStore, VectorStore
 from langchain_qdrant import QdrantVectorStore
@@ -86,10 +88,26 @@ def test_a_process_with_another_store_or_none_removes_nothing(open_memory, stora
 
 
 def test_only_a_doctor_that_is_given_a_store_moves_collections_to_it(open_memory, pills):
-    assert not open_memory().doctor().ok
+    assert ["were not checked" in finding.text for finding in open_memory().doctor().findings] == [True]
+    with pytest.raises(StorageError, match="was not told of"):
+        open_memory().user("alex").forget(pills.id)
     diagnosis = open_memory(storage=StorageSettings(vector_url="embedded")).doctor()
     assert diagnosis.ok and "Delete it from the old store" in diagnosis.findings[0].text
     assert open_memory().user("alex").forget(pills.id).facts == (pills.id,)
+
+
+@pytest.mark.parametrize("server", [None, "mysql", "postgres"])
+def test_the_command_finds_such_a_store_healthy_and_removes_nothing(open_memory, storage, qdrant, cli, request, server):
+    url = server and request.getfixturevalue(server).new_database()
+    with open_memory(storage=replace(storage, database_url=url)) as memory:
+        memory.user("alex").remember("Takes zolpidem")
+        memory.shared("acme").add_knowledge("Returns take 14 days")
+    options = ("--database-url", url, "--vector-url", "none") if url else ()
+    checked = cli("doctor", *options)
+    assert checked.returncode == 0 and checked.stdout.count("were not checked") == 1
+    assert "own vector_store" in cli("erase", "--user", "alex", "--yes", *options).stderr
+    assert stored(qdrant) == ["Returns take 14 days", "Takes zolpidem"]
+    assert open_memory(storage=replace(storage, database_url=url)).doctor().findings == ()
 
 
 def test_a_store_that_is_empty_after_a_restart_forgets_at_once(open_memory):

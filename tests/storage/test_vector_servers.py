@@ -200,6 +200,7 @@ def test_a_command_that_is_not_told_of_the_server_does_not_claim_to_erase(qdrant
     assert texts(untold.recall("zolpidem")) == ["Takes zolpidem"]
     with pytest.raises(StorageError, match=r"in qdrant.*vector_url"):
         untold.erase()
+    assert not open_memory().doctor().ok
     variables = {"AGENT_MEMORY_PATH": str(path), "AGENT_MEMORY_VECTOR_URL": qdrant_server.url}
     assert CliRunner().invoke(commands(), ["erase", "--user", "alex", "--yes"], env=variables).exit_code == 0
     assert qdrant_server.texts() == []

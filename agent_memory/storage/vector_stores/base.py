@@ -24,6 +24,7 @@ VectorStoreFactory: TypeAlias = Callable[[str, Embeddings], "VectorStore"]
 
 OPEN_COLLECTIONS = 256
 IDLE_SECONDS, OUTAGE_SECONDS = 60, 30
+WITHOUT_THE_FUNCTION = "If the app has a vector_store function, give the command --vector-url none."
 
 
 class CannotDeleteError(ConfigurationError, StorageError):
@@ -195,14 +196,23 @@ class VectorStores(ABC):
         self.pool.discard()
 
 
-class NoCollections(VectorStores):
-    """For a read-only store, whose searches scan the record's vectors: Chroma writes even when it only reads."""
+class RecordsOnly(VectorStores):
+    """No home, so searches scan the record's vectors. It lets a command open a store whose app has a `vector_store`."""
+
+    kind, by_default = "none", True
 
     def prepare(self) -> bool:
         return False
 
     def open(self, name: str, preset: PresetEmbeddings) -> OpenCollection:
         raise refusal()
+
+    def drop(self, name: str, preset: PresetEmbeddings, recorded: Set[str] | None) -> None:
+        """It has made no collection."""
+
+
+class NoCollections(RecordsOnly):
+    """For a read-only store: Chroma writes even when it only reads. What expires in its copies is removed nowhere."""
 
 
 def _pause(since: float) -> None:

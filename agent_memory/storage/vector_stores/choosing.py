@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agent_memory.errors import ConfigurationError
-from agent_memory.storage.vector_stores.base import VectorStoreFactory, VectorStores
+from agent_memory.storage.vector_stores.base import WITHOUT_THE_FUNCTION, RecordsOnly, VectorStoreFactory, VectorStores
 from agent_memory.storage.vector_stores.chroma import ChromaServer, EmbeddedChroma
 from agent_memory.storage.vector_stores.factory import FromFactory
 from agent_memory.storage.vector_stores.pgvector import Pgvector
@@ -43,7 +43,7 @@ def choose(
     if database_url and isinstance(stores, EmbeddedChroma | LocalQdrant):
         raise ConfigurationError(
             "With this database_url, name a server in vector_url or chroma_url, or set vector_store: "
-            "collections on one worker's disk could not be erased by another."
+            "collections on one worker's disk could not be erased by another. " + WITHOUT_THE_FUNCTION
         )
     return stores
 
@@ -52,6 +52,8 @@ def _named(users: Path, url: str) -> VectorStores:
     scheme, _, rest = url.partition(":")
     if url == "embedded":
         return EmbeddedChroma(users)
+    if url == "none":
+        return RecordsOnly(users)
     if scheme == "qdrant+file" and (folder := rest.removeprefix("//")):
         return LocalQdrant(users, Path(folder).expanduser().resolve())
     if _kind(url) in _POSTGRES:

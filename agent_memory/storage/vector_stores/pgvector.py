@@ -11,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from agent_memory.errors import ConfigurationError, StorageError
 from agent_memory.records.encoded import Vector
 from agent_memory.storage.database_server import parse_url
+from agent_memory.storage.vector_stores.base import WITHOUT_THE_FUNCTION
 from agent_memory.storage.vector_stores.handle import OpenCollection, PresetEmbeddings, Where
 from agent_memory.storage.vector_stores.server import SERVER_SECONDS, Server
 
@@ -49,7 +50,7 @@ class Pgvector(Server):
                 engine.dispose()
         except ConfigurationError as error:
             raise ConfigurationError(
-                f"{error} To keep the collections elsewhere, set vector_url or chroma_url."
+                f"{error} To keep the collections elsewhere, set vector_url or chroma_url. {WITHOUT_THE_FUNCTION}"
             ) from None
         except DBAPIError as error:
             raise self.failure(error) from error
