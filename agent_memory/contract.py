@@ -12,7 +12,7 @@ from langchain_core.documents import Document
 from agent_memory.errors import AgentMemoryError
 from agent_memory.memory import Memory
 from agent_memory.settings import StorageSettings
-from agent_memory.storage import user_key
+from agent_memory.storage import digest, user_key
 from agent_memory.storage.collection import WRITE_BATCH
 from agent_memory.storage.vector_stores import OpenCollection, PresetEmbeddings, Where
 from agent_memory.testing import FakeEmbeddings
@@ -66,7 +66,8 @@ class VectorStoreContract:
 
     def test_many_entries_and_awkward_ones_all_arrive(self, storage: StorageSettings, tmp_path: Path) -> None:
         with _trial(storage, tmp_path, self.dimensions) as trial:
-            alex, texts = trial.user(), [f"Hive {number} is painted" for number in range(WRITE_BATCH + 1)]
+            # Among texts that are much alike, even a sound approximate index leaves some that no search reaches.
+            alex, texts = trial.user(), [digest(str(number))[:16] for number in range(WRITE_BATCH + 1)]
             alex.add_knowledge([Document(text) for text in texts])
             sam = trial.user()
             sam.remember("Null\0byte", topic="a\0b")
@@ -145,8 +146,7 @@ class _Trial:
         assert not (extra := set(found) - set(texts)), f"The store holds what it should not: {sorted(extra)[:3]}"
         assert len(found) == len(set(found)), "The store holds an entry twice."
         lacking = [text for text in set(texts) - set(found) if text not in (self.stored(user, near=text, k=100) or ())]
-        # Among hundreds of entries, an approximate index can leave a few that no search reaches.
-        assert len(lacking) <= len(texts) // 100, f"The store lacks {len(lacking)} entries, such as {lacking[0]!r}."
+        assert not lacking, f"The store lacks {len(lacking)} of {len(texts)} entries, such as {lacking[0]!r}."
 
     @contextmanager
     def losing_writes(self, user: User) -> Iterator[None]:

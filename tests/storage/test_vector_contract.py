@@ -88,6 +88,37 @@ class TakesTenAtATime(Kept):
         return super().add_documents(documents[:10], ids[:10])
 
 
+class DropsTheLast(Kept):
+    def add_documents(self, documents, ids=None):
+        return super().add_documents(documents[:99], ids[:99])
+
+
+class BareDropsTheLast(DropsTheLast):
+    get_by_ids = VectorStore.get_by_ids
+
+
+class BareDropsOne(Bare):
+    """It loses one entry in all, from the middle of a batch."""
+
+    def add_documents(self, documents, ids=None):
+        kept = [place for place in range(len(ids)) if (place, len(self.store)) != (50, 200)]
+        return super().add_documents([documents[place] for place in kept], [ids[place] for place in kept])
+
+
+class RespellsAndDropsTheLast(DropsTheLast):
+    def get_by_ids(self, ids):
+        return [Document("", id=each.id.upper()) for each in super().get_by_ids(ids)]
+
+
+class NeverFindsOne(Kept):
+    """It has the entry by its id, and no search returns it."""
+
+    def similarity_search_by_vector(self, embedding, k=4):
+        return [
+            each for each in super().similarity_search_by_vector(embedding, k) if [each.id] != [*self.store][250:251]
+        ]
+
+
 class RefusesEmoji(Kept):
     def add_documents(self, documents, ids=None):
         return super().add_documents(
@@ -114,6 +145,11 @@ class FarthestFirst(Kept):
         (PretendsToDelete, "forget_and_erase_remove_the_text", "cannot delete"),
         (HidesWhatItKeeps, "forget_and_erase_remove_the_text", "cannot delete"),
         (TakesTenAtATime, "many_entries_and_awkward_ones_all_arrive", "does not show"),
+        (DropsTheLast, "many_entries_and_awkward_ones_all_arrive", "does not show"),
+        (RespellsAndDropsTheLast, "many_entries_and_awkward_ones_all_arrive", "does not show"),
+        (BareDropsTheLast, "many_entries_and_awkward_ones_all_arrive", "does not show|lacks 5 "),
+        (BareDropsOne, "many_entries_and_awkward_ones_all_arrive", "does not show|lacks 1 "),
+        (NeverFindsOne, "many_entries_and_awkward_ones_all_arrive", "lacks 1 "),
         (RefusesEmoji, "many_entries_and_awkward_ones_all_arrive", "holds what it should not"),
         (ClaimsWhatItLacks, "a_write_that_fails_in_silence_is_noticed", "went unnoticed"),
     ],
@@ -122,6 +158,10 @@ def test_a_store_with_a_fault_fails(store, test, message, tmp_path, monkeypatch)
     monkeypatch.setattr(VectorStores, "settle_seconds", 0)
     with pytest.raises(AssertionError, match=message):
         getattr(TestContract(), f"test_{test}")(store.storage(), tmp_path)
+
+
+def test_chroma_passes_with_the_suites_own_dimensions(tmp_path):
+    VectorStoreContract().test_many_entries_and_awkward_ones_all_arrive(StorageSettings(), tmp_path)
 
 
 def test_a_store_that_ignores_filters_fails(pinecone_server, tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 """Collections in an app's own LangChain `VectorStore`, of which nothing but that interface is known."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from pathlib import Path
 
 from langchain_core.documents import Document
@@ -63,9 +63,14 @@ class _Collection(OpenCollection):
     def among(self, ids: Sequence[str]) -> set[str]:
         if not self.exact:
             return set(map(entry_of, self._some())).intersection(ids)
-        found = {entry_of(document) for batch in batches(ids, BATCH) for document in self.store.get_by_ids(batch)}
+        return {each for batch in batches(ids, BATCH) for each in self._held(batch)}
+
+    def _held(self, ids: Sequence[str]) -> Iterable[str]:
+        found = set(map(entry_of, self.store.get_by_ids(ids)))
+        if found.issubset(ids):
+            return found
         # A store that returns no metadata may spell the ids in another way.
-        return found if found.issubset(ids) else set(ids)
+        return ids if len(found) == len(ids) else [each for each in ids if self.store.get_by_ids([each])]
 
     def shows(self, write: Write) -> bool:
         if self.exact:
