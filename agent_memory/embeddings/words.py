@@ -16,7 +16,7 @@ from agent_memory.records.encoded import Vector
 
 BITS = 192
 _BYTES = BITS // 8
-_MOST_WORDS = 255  # A passage's count of words is stored in one byte.
+MOST_WORDS = 255  # A passage's count of words is stored in one byte.
 # The cosine between a normal vector and its own signs.
 _SELF_MATCH = 0.8
 
@@ -29,7 +29,7 @@ def content_words(reading: Reading) -> tuple[list[str], Vector]:
 
 def signs(reading: Reading) -> bytes:
     """Return the words of one passage as they are stored."""
-    return np.packbits(content_words(reading)[1][:_MOST_WORDS] > 0).tobytes()
+    return np.packbits(content_words(reading)[1][:MOST_WORDS] > 0).tobytes()
 
 
 def pack(passages: Sequence[bytes]) -> bytes:

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain
 from typing import TypeVar
 
+from agent_memory.embeddings.fitting import fitted
 from agent_memory.embeddings.reuse import Earlier
 from agent_memory.errors import AgentMemoryError, EmbeddingError, LimitError
 from agent_memory.operations import UserStore, retries
@@ -37,9 +38,10 @@ def embed(user: UserStore, items: Sequence[Message | Stored], earlier: Earlier |
     """Make and store vectors, outside any transaction."""
     if not items:
         return
-    pairs = list(zip(items, user.store.encode(items, earlier), strict=True))
+    encoded = user.store.encode(items, earlier)
 
     def put(record: Record) -> None:
+        pairs = [(item, fitted(each, record.largest_value)) for item, each in zip(items, encoded, strict=True)]
         record.messages.set_vectors([(item, e) for item, e in pairs if isinstance(item, Message)])
         record.notes.set_vectors([(item, e) for item, e in pairs if not isinstance(item, Message)])
         with user.index(record) as index:
@@ -49,7 +51,7 @@ def embed(user: UserStore, items: Sequence[Message | Stored], earlier: Earlier |
 
     try:
         user.derive(put)
-    except LimitError as error:  # Vectors too large for the server must hold back no other text, and fail no search.
+    except LimitError as error:  # What is too large even so must hold back no other text, and fail no search.
         raise EmbeddingError(str(error)) from error
 
 

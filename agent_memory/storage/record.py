@@ -13,7 +13,7 @@ from agent_memory.records.agents import COMMON, View
 from agent_memory.records.reports import Retrieval
 from agent_memory.runtime import clock
 from agent_memory.storage import schema
-from agent_memory.storage.backend import UserLock, digest
+from agent_memory.storage.backend import LARGEST_VALUE, UserLock, digest
 from agent_memory.storage.codec import batches
 from agent_memory.storage.failures import Failures
 from agent_memory.storage.messages import Messages
@@ -72,6 +72,11 @@ class Record:
     def agent(self) -> str | None:
         """The agent to which what is written belongs."""
         return self.view or None
+
+    @property
+    def largest_value(self) -> int | None:
+        """How many bytes one column can be given, if the server limits that."""
+        return self.connection.info.get(LARGEST_VALUE)
 
     @contextmanager
     def viewed(self, view: View) -> Iterator[None]:

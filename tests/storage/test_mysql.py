@@ -102,6 +102,31 @@ def test_a_row_many_times_the_size_of_a_packet_is_stored_whole(open_memory, stor
     assert "red button" in alex.recall("boiler button", k=1)[0].text
 
 
+@pytest.mark.parametrize(
+    ("embeddings", "filler", "needle", "query"),
+    [
+        ("fake:1536", "Crate {} left the harbour on time. ", "The boiler has a red button.", "boiler button"),
+        ("fake:1536", "第{}箱货物已经准时离开港口。", "锅炉上有一个红色按钮。", "锅炉按钮"),
+        (None, "{} ox ax go. ", "The boiler has a red button.", "restart the heating"),
+    ],
+)
+def test_a_text_whose_vectors_are_past_max_allowed_packet_is_searched(
+    open_memory, storage, set_global, embeddings, filler, needle, query
+):
+    set_global("max_allowed_packet", MEGABYTE // 16)
+    sentences = [filler.format(number) for number in range(1200)]
+    alex = open_memory(storage=storage, embeddings=embeddings).user("alex")
+    for place in (600, 1200):  # The second replaces the first, whose joined passages it can use again.
+        alex.add_knowledge(text := "".join([*sentences[:place], needle, *sentences[place:]]), key="log")
+        (hit,) = alex.recall(query, k=1)
+        assert needle in hit.text and len(hit.text) < len(text) // 4
+    alex.add(f"I am allergic to nuts. {text}")
+    memory = open_memory(storage=storage, embeddings=embeddings)
+    assert needle in memory.user("alex").recall(query, kinds=["message"])[0].text
+    assert texts(alex.knowledge()) == [text] and memory.flush() == []
+    assert {finding.level for finding in memory.doctor().findings} <= {"healed"}
+
+
 def test_what_is_past_max_allowed_packet_gets_a_clear_error_and_loses_nothing(open_memory, storage, set_global):
     set_global("max_allowed_packet", MEGABYTE // 16)
     alex = open_memory(storage=storage).user("alex")
@@ -110,7 +135,7 @@ def test_what_is_past_max_allowed_packet_gets_a_clear_error_and_loses_nothing(op
         alex.add(["Hello", "word " * 14_000])
     assert alex.messages() == []
     with pytest.raises(EmbeddingError, match=r"max_allowed_packet.*stored; its vectors will be made later"):
-        alex.add_knowledge(text := "word " * 12_000 + "boiler")
+        alex.add(text := "I am vegan. " * 4000 + "boiler")  # The marks of its sentences are what does not fit.
     assert texts(alex.recall("bees", k=1)) == ["Keeps bees"]
     (failed,) = (
         finding.text for finding in open_memory(storage=storage).doctor().findings if finding.level == "failed"
@@ -120,7 +145,7 @@ def test_what_is_past_max_allowed_packet_gets_a_clear_error_and_loses_nothing(op
     memory = open_memory(storage=storage)
     assert memory.flush() == []
     alex = memory.user("alex")
-    assert texts(alex.knowledge()) == [text] and "boiler" in alex.recall("boiler", k=1)[0].text
+    assert texts(alex.messages()) == [text] and "boiler" in alex.recall("boiler", k=1)[0].text
 
 
 def test_a_move_names_a_user_who_is_too_large_and_goes_on(open_memory, storage, set_global, path):
