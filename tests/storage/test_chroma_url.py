@@ -1,4 +1,4 @@
-"""The path in `chroma_url` reaches the server, as it must behind a reverse proxy."""
+"""The path in `chroma_url` reaches the server, as it must behind a reverse proxy, and a wrong one is explained."""
 
 import http.client
 import threading
@@ -6,7 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from agent_memory import StorageSettings
+from agent_memory import ConfigurationError, StorageSettings
+from tests.servers import free_port
 
 
 class Forward(BaseHTTPRequestHandler):
@@ -47,3 +48,16 @@ def test_the_path_is_kept(proxy, chroma, open_memory, given, sent):
     memory.flush()
     assert proxy.seen == {sent}
     assert [collection.count() for collection in chroma.client().list_collections()] == [1]
+
+
+@pytest.mark.parametrize("url", ["127.0.0.1:8000", "http://[::1", "http://127.0.0.1:port"])
+def test_a_malformed_url_is_refused(open_memory, url):
+    with pytest.raises(ConfigurationError, match="chroma_url must look like"):
+        open_memory(storage=StorageSettings(chroma_url=url))
+
+
+def test_a_server_that_is_down_is_named(open_memory):
+    memory = open_memory(storage=StorageSettings(chroma_url=f"http://127.0.0.1:{free_port()}"))
+    memory.user("alex").remember("Keeps bees")
+    (failure,) = memory.flush()
+    assert "Chroma failed" in str(failure.error) and "Check chroma_url" in str(failure.error)

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from langchain_core.documents import Document
 
-from agent_memory.errors import ConfigurationError, StorageError
+from agent_memory.errors import ConfigurationError
 from agent_memory.records.encoded import Vector
 from agent_memory.runtime.pool import Pool
 from agent_memory.storage import chroma_files
@@ -141,15 +141,20 @@ def _forget_engine(path: str) -> None:
 
 class ChromaServer(Server):
     title, kind, integration = "Chroma", "chroma", "langchain_chroma"
+    advice = "Check chroma_url and that the server is running, and try again."
     in_format_1 = True
     # It is sent no key, so what one `Memory` may do there, all may.
     _proven_urls: ClassVar[set[str]] = set()
 
     def __init__(self, users: Path, url: str) -> None:
         super().__init__(users)
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ConfigurationError("chroma_url must look like http://host:8000.")
+        wrong = ConfigurationError("chroma_url must look like http://host:8000.")
+        try:
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise wrong
+        except ValueError:
+            raise wrong from None
         # The client keeps a path only as part of a whole URL, and quotes it again.
         self._url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{unquote(parts.path).rstrip('/')}"
         self.proven = self._url in self._proven_urls
@@ -181,6 +186,3 @@ class ChromaServer(Server):
     def prove(self, handle: OpenCollection, trial: Write) -> None:
         super().prove(handle, trial)
         self._proven_urls.add(self._url)
-
-    def failure(self, error: BaseException) -> StorageError:
-        return VectorStores.failure(self, error)
