@@ -67,7 +67,7 @@ class StorageSettings:
     `database_url` puts the record in PostgreSQL, and by default the vector collections too, with pgvector. They
     can instead be at `vector_url` (pgvector, Qdrant, Weaviate or Pinecone), at `chroma_url`, or in `vector_store`,
     a function of a collection's name and an embedder that returns a LangChain `VectorStore`. A record in MySQL or
-    MariaDB needs one of those three.
+    MariaDB needs one of those three. With `vector_url="none"`, a process uses the records alone.
     """
 
     max_age: timedelta | None = None

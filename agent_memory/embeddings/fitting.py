@@ -23,7 +23,7 @@ def fitted(encoded: Encoded, most_bytes: int | None) -> Encoded:
     room = most_bytes // (2 * vectors.shape[1]) - (len(spans) - passages)
     groups = min(passages, max(room, 1))
     bounds = np.arange(groups + 1) * passages // groups
-    means = unit(np.add.reduceat(vectors[:passages], bounds[:-1]), groups)
+    means = unit(list(np.add.reduceat(vectors[:passages], bounds[:-1])), groups)
     joined = np.stack([spans[bounds[:-1], 0], spans[bounds[1:] - 1, 1]], axis=1)
     signs = words.unpack(encoded.detail, passages)
     kept = _WORD_BYTES * min(words.MOST_WORDS, (most_bytes // groups - 1) // _WORD_BYTES)
