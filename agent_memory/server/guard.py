@@ -27,7 +27,7 @@ ACCESS = "agent_memory.access"
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 _GUARDED = ("/api/", "/v1/")
-_UPLOAD, _IMPORT = "/api/documents/upload", "/api/import"
+_UPLOAD, _IMPORT, _COMPLETION = "/api/documents/upload", "/api/import", "/v1/chat/completions"
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
@@ -82,7 +82,7 @@ class Guard:
 
         try:
             await self._check(scope)
-            if "json" in Headers(scope=scope).get("content-type", "json").lower() and _route(scope) != _UPLOAD:
+            if _is_read_as_json(scope):
                 receive = CountedBody(receive, is_import=_route(scope) == _IMPORT)
             # This counts chunked bodies. A stated length has been refused already, in our own words.
             await RequestBodyLimitMiddleware(self._app, _body_limit(scope))(scope, receive, send_with_headers)
@@ -125,11 +125,15 @@ class Guard:
         return access
 
 
+def _is_read_as_json(scope: Scope) -> bool:
+    says_json = "json" in Headers(scope=scope).get("content-type", "json").lower()
+    return _route(scope) == _COMPLETION or (says_json and _route(scope) != _UPLOAD)
+
+
 def _body_limit(scope: Scope) -> int:
-    """An import goes to a file as it arrives, and must take back whatever an export gave."""
-    if _route(scope) != _IMPORT:
-        return problems.MAX_BODY_BYTES
-    return sys.maxsize if scope[ACCESS].is_main else problems.MAX_USER_IMPORT_BYTES
+    if _route(scope) == _IMPORT:  # It goes to a file as it arrives, and must take back whatever an export gave.
+        return sys.maxsize if scope[ACCESS].is_main else problems.MAX_USER_IMPORT_BYTES
+    return problems.MAX_COMPLETION_BYTES if _route(scope) == _COMPLETION else problems.MAX_BODY_BYTES
 
 
 def _route(scope: Scope) -> str:

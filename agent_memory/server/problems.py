@@ -15,8 +15,11 @@ from agent_memory.server.counting import TooManyValues
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_USER_IMPORT_BYTES = 128 * 2**20
+MAX_COMPLETION_BYTES = 128 * 2**20
+"""A client resends every photo of its conversation at each turn, in Base64."""
 TOO_LARGE = (
-    f"The request's body is over the limit of {MAX_BODY_BYTES:,} bytes. Nothing was changed. Send it in parts. "
+    "The request's body is too large. Nothing was changed. "
+    f"The limit is {MAX_BODY_BYTES:,} bytes under /api, and {MAX_COMPLETION_BYTES:,} for a chat completion. "
     f"An import may have {MAX_USER_IMPORT_BYTES:,} bytes with a user's token, and any size with the main one."
 )
 _MOST_CAUSES = 5

@@ -50,3 +50,17 @@ def test_each_thing_said_is_stored_once(api, upstream, user, trim, wrap, seed):
     assert len(stored) == len(expected), (events, options)
     if "forgotten" not in events and events[0] != "dropped":
         assert (len(user.sessions()), len(user.messages()) - len(stored)) in ((1, 0), (1, 1)), (events, options)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("options", [{}, {"session": "web"}], ids=["unnamed", "named"])
+def test_no_forgetting_keeps_out_what_is_said_afterwards(api, upstream, user, options, seed):
+    chance, held = random.Random(f"{options} {seed}"), []
+    for turn in range(20):
+        held = [*(held if chance.random() < 0.7 else []), chance.choice(["Hi", "Yes"])]
+        upstream.answers, before = [f"Reply {turn}."], {message.id for message in user.messages()}
+        held.append(api.say(*held, memory=options)["content"])
+        new = [message for message in user.messages() if message.id not in before]
+        assert [message.content for message in new][-2:] == held[-2:], (turn, held)
+        if chance.random() < 0.4:
+            chance.choice([lambda m: user.forget(m.id), lambda m: user.forget_session(m.session)])(new[-2])

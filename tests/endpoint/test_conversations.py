@@ -183,10 +183,74 @@ def test_a_forgotten_message_is_not_stored_again(api, upstream, user, place, opt
     user.forget(user.messages()[place].id)
     api.say(*turns, "Four", memory=options)
     assert sessions(user) == [[*turns[:place], *turns[place + 2 :], "Four", "OK."]]
+
+
+@named_or_not
+@pytest.mark.parametrize("place", [2, 4])
+@pytest.mark.parametrize("also", [None, "the turn before", "the session"])
+def test_a_forgotten_message_is_not_stored_again_when_its_reply_is_regenerated(
+    api, upstream, user, place, also, options
+):
+    turns = ["One", "Reply 1", "Two", "Reply 2", "Three", "Reply 3"]
+    converse(api, upstream, *turns, memory=options)
+    stored = user.messages()
+    user.forget(stored[place].id)
+    if also:
+        user.forget_session(stored[0].session) if also == "the session" else user.forget(stored[place - 2].id)
+    api.say(*turns, "Four", memory=options)
     upstream.answers = [repeat := f"You said {turns[place]}"]
     api.say(*turns[: place + 1], memory=options)
     api.say(turns[place], repeat, "Five", memory=options)
     assert not [m for m in user.messages() if turns[place] in m.content]
+
+
+@named_or_not
+@pytest.mark.parametrize("greeting", ["Hello", "Hello again"])
+def test_a_forgotten_conversation_can_be_held_again_word_for_word(api, upstream, user, greeting, options):
+    converse(api, upstream, "Hi", "Hello", "I like tea.", "Noted.", memory=options)
+    user.forget_session(user.sessions()[0].name)
+    converse(api, upstream, *(again := ["Hi", greeting, "I like tea.", "Noted.", "Bye", "OK."]), memory=options)
+    assert sessions(user) == [again]
+
+
+@named_or_not
+@pytest.mark.parametrize("greeting", ["Hello", "Hello again"])
+def test_a_message_forgotten_in_one_conversation_can_be_said_in_its_twin(api, upstream, user, greeting, options):
+    converse(api, upstream, "Hi", "Hello", "I like tea.", "Noted.", memory=options)
+    converse(api, upstream, "Hi", greeting, memory=options)
+    user.forget(user.messages()[2].id)
+    api.say("Hi", greeting, "I like tea.", memory=options)
+    assert [m.content for m in user.messages() if not m.withdrawn_at][-4:] == ["Hi", greeting, "I like tea.", "OK."]
+
+
+@pytest.mark.parametrize("whole_session", [False, True])
+def test_a_forgotten_question_can_be_asked_again_after_the_apps_examples(api, user, whole_session):
+    api.say("Example", "Answer", "My balance?")
+    asked = user.messages()[2]
+    user.forget_session(asked.session) if whole_session else user.forget(asked.id)
+    api.say("Example", "Answer", "My balance?")
+    assert [message.content for message in user.messages()][-2:] == ["My balance?", "OK."]
+
+
+@pytest.mark.parametrize("whole_session", [False, True])
+@pytest.mark.parametrize("reply", ["Part {}", "Done."])
+def test_words_that_a_user_keeps_saying_are_stored_after_one_is_forgotten(api, upstream, user, reply, whole_session):
+    turns = ["A story", reply.format(1), "Go on", reply.format(2), "Go on", reply.format(3)]
+    converse(api, upstream, *turns)
+    last = user.messages()[4]
+    user.forget_session(last.session) if whole_session else user.forget(last.id)
+    api.say(*turns, "Go on")
+    assert sessions(user) == [[*([] if whole_session else turns[:4]), "Go on", "OK."]]
+
+
+@pytest.mark.parametrize("before", [[], ["Hi", "Hello"]])
+def test_a_forgotten_message_that_got_no_answer_stays_out_when_the_client_keeps_it(api, upstream, user, before):
+    converse(api, upstream, *before)
+    upstream.answers = [whole({"error": {}}, 500)]
+    api.call(*before, "A secret")
+    user.forget(user.messages()[-1].id)
+    api.say(*before, "A secret", {"role": "user", "content": "Are you there?"})
+    assert sessions(user) == [[*before, "Are you there?", "OK."]]
 
 
 def test_a_forgotten_session_is_not_stored_again_but_its_words_can_be_said_anew(api, upstream, user):

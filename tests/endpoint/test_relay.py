@@ -267,6 +267,29 @@ def test_our_refusals_have_openais_shape_and_store_nothing(api, upstream, user, 
     assert not upstream.requests and user.id not in api.memory.users()
 
 
+def test_a_chat_with_several_phone_photos_in_its_history_passes_through(api, upstream, user):
+    photo = {"type": "image_url", "image_url": {"url": "data:image/jpeg;base64," + "A" * 5_000_000}}
+    turns = []
+    for n in range(3):
+        turns.append({"role": "user", "content": [{"type": "text", "text": f"Photo {n}"}, photo]})
+        turns.append(api.say(*turns))
+    assert [message["content"][1] for message in upstream.requests[-1]["messages"][::2]] == 3 * [photo]
+    assert sessions(user) == [["Photo 0", "OK.", "Photo 1", "OK.", "Photo 2", "OK."]]
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_request_still_has_a_largest_size(api, upstream, monkeypatch, chunked):
+    monkeypatch.setattr("agent_memory.server.problems.MAX_COMPLETION_BYTES", 1000)
+    body = api.request("Hi " * 1000).read()
+    response = api.http.post("/v1/chat/completions", content=iter([body]) if chunked else body, headers=bearer(TOKEN))
+    assert (refusal(response), upstream.requests) == ((413, "too_large"), [])
+
+
+def test_very_many_values_are_refused_whatever_the_content_type(api, upstream):
+    response = api.call("Hi", padding=[0] * 250_001, headers={"Content-Type": "text/plain"})
+    assert (refusal(response), "JSON values" in response.text, upstream.requests) == ((400, "invalid"), True, [])
+
+
 def test_the_user_is_the_tokens_or_else_the_requests(api, user):
     api.say("One", token=user_token(TOKEN, user.id), user=None, safety_identifier="a hash")
     api.say("Two", safety_identifier="a hash")

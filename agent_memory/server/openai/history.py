@@ -22,6 +22,8 @@ class Said:
     text: str
     fingerprint: Fingerprint
     fields: Mapping[str, Any]
+    after: str = ""
+    """For the user's latest words, a link to the reply before them."""
 
     def to_store(
         self, session: str, agent: str | None, metadata: Mapping[str, Any], *, generated: bool = False
@@ -33,7 +35,7 @@ class Said:
         except InvalidInputError:
             # A name or a call can be what no record holds, and the conversation must still go on.
             message = to_messages({"role": self.role, "content": self.text}, session, metadata=metadata, agent=agent)[0]
-        return replace(message, id=self.fingerprint.new_id(generated=generated))
+        return replace(message, id=self.fingerprint.new_id(generated=generated, after=self.after))
 
     def placed(self, place: str) -> "Said":
         return replace(self, fingerprint=self.fingerprint._replace(place=place))
@@ -48,8 +50,7 @@ def read(messages: Sequence[Mapping[str, Any]], session: str | None, agent: str 
     found, place = [], digest("opening", session or "")[:16]
     for position, fields in enumerate(messages):
         if (role := role_of(fields)) in ("user", "assistant", "tool"):
-            found.append(said(role, fields, place, agent))
-            limits.text(found[-1].text, f"messages[{position}]", limits.MESSAGE, blank=True)
+            found.append(said(role, fields, place, agent, f"messages[{position}]"))
             place = found[-1].fingerprint.words if role == "user" else place
     return found
 
@@ -58,8 +59,8 @@ def role_of(fields: Mapping[str, Any]) -> Role | None:
     return ROLES.get(str(fields.get("role")).lower())
 
 
-def said(role: Role, fields: Mapping[str, Any], place: str, agent: str | None) -> Said:
-    text = _text(role, fields)
+def said(role: Role, fields: Mapping[str, Any], place: str, agent: str | None, called: str = "The reply") -> Said:
+    text = limits.text(_text(role, fields), called, limits.MESSAGE, blank=True)
     calls = [str(call.get("id") or call) for call in _calls(fields)]
     # Clients trim spaces, shorten old tool results, and drop what the model said beside its calls.
     known_by = [str(fields["tool_call_id"])] if fields.get("tool_call_id") else calls or ["".join(text.split())]

@@ -43,10 +43,11 @@ class Endpoint:
         return Learners(self._memory._models, self._upstream, is_default=self._given is None)
 
     async def complete(self, request: Request, access: TokenAccess) -> Response:
-        raw = await request.body()
+        # Not `request.body()`, which would keep a copy of every image until the reply has ended.
+        pieces = [piece async for piece in request.stream()]
 
         def begin() -> Turn:
-            asked = requests.read(raw, request.headers, access)
+            asked = requests.read(b"".join(pieces), request.headers, access)
             user = handle_for(
                 self._memory, access, asked.user_id, agent=asked.options.agent, shared=asked.options.shared
             )
