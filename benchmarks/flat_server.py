@@ -66,7 +66,7 @@ def listing(workers: dict[int, Worker]) -> None:
     spent = dict.fromkeys(workers, 0.0)
     for _ in range(ROUNDS):
         for users, worker in workers.items():
-            with closing(Client(worker)) as client:
+            with closing(Client(worker.port)) as client:
                 page = partial(client.call, "users", TOKEN, limit=10)
                 if page()["total"] != users:
                     raise SystemExit(f"The server does not list {users} users.")

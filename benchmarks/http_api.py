@@ -42,7 +42,7 @@ def overhead(name: str, folder: Path, storage: StorageSettings, embeddings: str 
         for message in said[-2 * _FACTS :: 2]:
             user.remember(f"Once said: {message['content']}")
         memory.flush()
-        with Worker(TOKEN, folder, storage, embeddings) as worker, closing(Client(worker)) as client:
+        with Worker(TOKEN, folder, storage, embeddings) as worker, closing(Client(worker.port)) as client:
             ways = [user.recall, lambda query: client.call("recall", TOKEN, {"query": query}, user=user.id)]
             for length, texts in asked.items():
                 direct, http = (np.percentile(times, [50, 95]) for times in timed(ways, texts))

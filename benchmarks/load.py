@@ -111,7 +111,7 @@ class Load:
                 server.start()
 
     def _client(self, seed: int) -> None:
-        chance, connections = random.Random(seed), [Client(worker) for worker in self._workers]
+        chance, connections = random.Random(seed), [Client(worker.port) for worker in self._workers]
         while not self._stopping.is_set():
             route, started = chance.choices([*MIX], [*MIX.values()])[0], time.perf_counter()
             status: int | None = 200
@@ -139,7 +139,7 @@ class Load:
         """Read every user back through every worker, and search for each acknowledged write."""
         lost, duplicated, unsearchable, crossed = set(), set(), set(), sum(self._crossed)
         for place, worker in enumerate(self._workers):
-            with closing(Client(worker)) as client:
+            with closing(Client(worker.port)) as client:
                 for person in self.people:
                     stored = [(route, *item) for route in WRITES for item in _stored(client, person, route)]
                     lost |= set(person.acknowledged) - set(stored)

@@ -17,7 +17,7 @@ _MODEL_SETTINGS = ("AGENT_MEMORY_", "OPENAI_", "OPENROUTER_")
 class Worker:
     """One API process on loopback. It has no model, and comes back on the same port after a kill."""
 
-    def __init__(self, token: str, path: Path, storage: StorageSettings, embeddings: str | None) -> None:
+    def __init__(self, token: str, path: Path, storage: StorageSettings, embeddings: str | None, *options: str) -> None:
         settings = {
             "TOKEN": token,
             "PATH": str(path),
@@ -28,9 +28,10 @@ class Worker:
         self._env = {name: value for name, value in os.environ.items() if not name.startswith(_MODEL_SETTINGS)}
         self._env |= {f"AGENT_MEMORY_{name}": value for name, value in settings.items() if value}
         self.port, self.log = 0, path.with_suffix(".log")
+        self._options = options
 
     def start(self) -> None:
-        command = [sys.executable, "-m", "agent_memory", "serve", "--json", "--port", str(self.port)]
+        command = [sys.executable, "-m", "agent_memory", "serve", "--json", "--port", str(self.port), *self._options]
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(command, env=self._env, stdout=subprocess.PIPE, stderr=log)
         assert self._process.stdout
@@ -62,8 +63,8 @@ class Failed(Exception):
 class Client:
     """One kept-alive connection. It is the standard library's, so that the client takes little of the processors."""
 
-    def __init__(self, worker: Worker) -> None:
-        self._connection = http.client.HTTPConnection("127.0.0.1", worker.port, timeout=120)
+    def __init__(self, port: int) -> None:
+        self._connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
 
     def call(self, route: str, token: str, body: object = None, **query: object) -> Any:
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}

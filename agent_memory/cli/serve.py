@@ -40,7 +40,7 @@ def serve(
         list[str] | None, typer.Option(help="A site whose pages may call the API, as https://example.com. Repeatable.")
     ] = None,
     rate_limit: Annotated[
-        int | None, typer.Option(min=0, help="Requests a minute for each user's token: 6,000 by default, 0 for any.")
+        int | None, typer.Option(min=0, help="Requests a minute for each user's token: 20,000 by default, 0 for any.")
     ] = None,
     main_rate_limit: Annotated[
         int | None, typer.Option(min=0, help="Requests a minute for the main token: 120,000 by default, 0 for any.")

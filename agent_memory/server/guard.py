@@ -119,7 +119,7 @@ class Guard:
             raise Refusal(401, "unauthorized", "That token is not valid on this server.")
         if access.expired:
             raise Refusal(401, "unauthorized", "That token has expired.")
-        self._throttle.count(access)
+        await self._throttle.count(access)
         if not access.is_main and not await in_thread(self._registry.admits, access):
             raise Refusal(401, "unauthorized", "That token has been revoked.")
         return access

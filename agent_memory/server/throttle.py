@@ -1,6 +1,7 @@
 """How many requests each token may make of one worker."""
 
 import math
+from asyncio import sleep
 
 from throttled import MemoryStore, Throttled, per_min
 
@@ -8,8 +9,10 @@ from agent_memory.records import limits
 from agent_memory.server.problems import Refusal
 from agent_memory.server.tokens import Access
 
-USER_RATE, MAIN_RATE = 6_000, 120_000
+USER_RATE, MAIN_RATE = 20_000, 120_000
 """Requests a minute. The main token does the work of all users."""
+_HELD_SECONDS = 1
+"""Refused at once, a client that ignores `Retry-After` would keep the worker busy with refusing it."""
 _MOST = 10**9
 _TOKENS_KEPT = 100_000
 
@@ -26,10 +29,11 @@ class Throttle:
             rate: Throttled(using="gcra", quota=per_min(rate), store=store) for rate in (user_rate, main_rate) if rate
         }
 
-    def count(self, access: Access) -> None:
+    async def count(self, access: Access) -> None:
         """Count a request, or refuse it."""
         rate = self._rates[access.is_main]
         if rate and (result := self._limiters[rate].limit(access.id)).limited:
+            await sleep(_HELD_SECONDS)
             seconds = max(1, math.ceil(result.state.retry_after))
             detail = f"This token is over its limit of {rate:,} requests a minute. Nothing was changed."
             raise Refusal(429, "rate_limited", f"{detail} Try again in {seconds} s.", {"Retry-After": str(seconds)})

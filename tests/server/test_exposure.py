@@ -1,5 +1,6 @@
 """What a server that faces browsers needs: allowed origins, tokens that can be revoked, and rate limits."""
 
+import asyncio
 import json
 import time
 from contextlib import ExitStack
@@ -157,6 +158,7 @@ def test_the_command_makes_lists_and_revokes_tokens(api, alex, path):
 def test_a_token_over_its_rate_is_told_how_long_to_wait_and_delays_no_other(serve, memory, monkeypatch):
     api, now = serve(memory, rate_limit=3, main_rate_limit=5), time.monotonic()
     monkeypatch.setattr("throttled.utils.now_mono_f", lambda: now)
+    monkeypatch.setattr("agent_memory.server.throttle._HELD_SECONDS", 0)
     assert work(api, *3 * [RELEASED]) == 3 * [True]
     refused = api.send("POST", "facts", {"text": "Likes tea"}, token=RELEASED)
     assert (refused.status_code, refused.json()["error"], memory.users()) == (429, "rate_limited", [])
@@ -166,3 +168,13 @@ def test_a_token_over_its_rate_is_told_how_long_to_wait_and_delays_no_other(serv
     assert 20 <= wait <= 21
     now += wait + 0.01
     assert work(api, RELEASED, RELEASED) == [True, False]
+
+
+def test_a_refusal_is_held_back_while_other_tokens_are_served(serve, memory, monkeypatch):
+    api, meanwhile = serve(memory, rate_limit=1), []
+
+    async def sleep(seconds):
+        meanwhile.append((seconds, await asyncio.to_thread(work, api, user_token(TOKEN, "alex"))))
+
+    monkeypatch.setattr("agent_memory.server.throttle.sleep", sleep)
+    assert (work(api, RELEASED, RELEASED), meanwhile) == ([True, False], [(1, [True])])
