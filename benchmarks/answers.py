@@ -44,12 +44,14 @@ def baselines(store: StoredChat, embeddings: Embeddings) -> dict[str, Method]:
 
 
 def table(report: Report) -> str:
-    rows = ["| Method | Kind | Questions | Model-judged | F1 | Tokens shown |", "|---|---|---|---|---|---|"]
+    rows = ["| Method | Kind | Questions marked | Model-judged | F1 | Tokens shown |", "|---|---|---|---|---|---|"]
     for kind in (None, *sorted(report.kinds)):
         for method in report.methods:
             own = report.figures(method, kind)
-            figures = f"{own.cases} | {own.answers:.1%} | {own.f1:.3f} | {own.tokens:,.0f}"
-            rows.append(f"| {method} | {kind or 'all'} | {figures} |")
+            scores = (result.scores[method] for result in report.results if kind in (None, result.case.kind))
+            marked = sum(not score.answer.error for score in scores)
+            figures = f"{own.answers:.1%} | {own.f1:.3f}" if marked else " | "
+            rows.append(f"| {method} | {kind or 'all'} | {marked} | {figures} | {own.tokens:,.0f} |")
     return "\n".join(rows)
 
 
@@ -87,9 +89,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     print(*report.learned, sep="\n\n", end="\n\n")
     if options.out:
         options.out.write_text("".join(f"{json.dumps(result.as_json())}\n" for result in report.results), "utf-8")
-    if report.errors:
-        raise SystemExit(f"{report.errors[0]} An unfinished run gives no figures.")
     print(table(report))
+    if report.errors:
+        raise SystemExit(f"The figures are incomplete. {report.errors[0]}")
 
 
 if __name__ == "__main__":

@@ -39,10 +39,14 @@ if __name__ == "__main__":
     sets, shares, seconds = load_sets(arguments.data), defaultdict(list), defaultdict(list)
     for (name, chats), (method, reranker) in product(sets.items(), methods.items()):
         for chat in chats:
+            if not (cases := [case for case in chat.questions if case.evidence]):
+                continue
             with stored(chat, rerank=reranker) as store:
                 began = time.process_time()
-                shares[name, method] += [recall_at(store, Ours(store), case, 10) for case in chat.questions]
-                seconds[method].append((time.process_time() - began) / len(chat.questions))
+                shares[name, method] += [recall_at(store, Ours(store), case, 10) for case in cases]
+                seconds[method].append((time.process_time() - began) / len(cases))
+    if unlabelled := [name for name in sets if not shares[name, "Without"]]:
+        raise SystemExit(f"No question in {unlabelled[0]} has `evidence`, so there is no recall to measure.")
     rows = (
         [method, *(mean(shares[name, method]) for name in sets), f"{1000 * median(seconds[method]):.0f}"]
         for method in methods

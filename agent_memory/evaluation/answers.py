@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+import regex
+
 from agent_memory.evaluation.cases import Case
 from agent_memory.language.reasoning import answer_of
 from agent_memory.providers.models import describe_failure
@@ -21,6 +23,10 @@ JUDGE = (
 )
 CALLS = 2
 """For each answer: one to write it, and one to mark it."""
+
+# In capitals or alone, since "no" in "there is no difference" is no verdict.
+_VERDICT = re.compile(r"\b(?:YES|NO)\b|(?i:^yes\b|\b(?:yes|no)\b(?![ \t-]*\w))")
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
 
 
 @dataclass(frozen=True)
@@ -37,13 +43,23 @@ def answer(case: Case, shown: str, now: datetime, model: "BaseChatModel", judge:
     text = ""
     try:
         text = _ask(model, f"{ANSWER} Today is {now:%Y-%m-%d}.\n\n{shown}", case.text)
+        if not text:  # It refused, or spent all of its tokens on reasoning.
+            return Answer(text, right=False, f1=0.0)
         marked = json.dumps({"question": case.text, "true": case.answer, "given": text}, ensure_ascii=False)
         verdict = _ask(judge, JUDGE, marked)
     except Exception as error:
         return Answer(text, error=describe_failure(error, quoting=True))
-    if not (said := re.match(r"\W*(yes|no)\b", verdict, re.IGNORECASE)):
+    if (right := _agrees(verdict)) is None:
         return Answer(text, error=f"The judge said {verdict[:80]!r}, which is neither yes nor no.")
-    return Answer(text, said[1].lower() == "yes", f1(text, case.answer))
+    return Answer(text, right, f1(text, case.answer))
+
+
+def _agrees(verdict: str) -> bool | None:
+    """Read the verdict that a judge opens with, or else the only one among its other words."""
+    verdict = re.sub(r"^\W+", "", verdict)
+    found = [opening[0]] if (opening := _VERDICT.match(verdict)) else _VERDICT.findall(verdict)
+    said = {word.lower() == "yes" for word in found}
+    return said.pop() if len(said) == 1 else None
 
 
 def _ask(model: "BaseChatModel", system: str, user: str) -> str:
@@ -51,5 +67,7 @@ def _ask(model: "BaseChatModel", system: str, user: str) -> str:
 
 
 def f1(given: str, truth: str) -> float:
-    own, wanted = (Counter(re.findall(r"\b(?!(?:a|an|the)\b)\w+", text.lower())) for text in (given, truth))
+    """Compare words, or characters where a script has no spaces."""
+    spaced = (_UNSPACED.sub(r" \g<0> ", text.lower()) for text in (given, truth))
+    own, wanted = (Counter(re.findall(r"\b(?!(?:a|an|the)\b)\w+", text)) for text in spaced)
     return 2 * (own & wanted).total() / max(1, own.total() + wanted.total())

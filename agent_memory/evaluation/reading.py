@@ -40,14 +40,13 @@ def read(source: Source, now: datetime | str | None = None) -> list[Chat]:
         written = files.chats_in(source if isinstance(source, Mapping) else list(source), whole)
     if not written:
         raise whole.error("There are no cases. Write a chat with `messages` and `questions`.")
-    asked_at = _time(now, UTC, "now")
     return [
-        given if isinstance(given, Chat) else _chat(given, place, number, asked_at)
+        given if isinstance(given, Chat) else _chat(given, place, number, now)
         for number, (given, place) in enumerate(written, 1)
     ]
 
 
-def _chat(given: object, place: Place, number: int, now: datetime | None) -> Chat:
+def _chat(given: object, place: Place, number: int, default_now: datetime | str | None) -> Chat:
     own: dict[str, Any] = {}
     if isinstance(given, Mapping) and "question" in given and "questions" not in given:
         # A chat with one case may hold that case's fields itself.
@@ -72,6 +71,7 @@ def _chat(given: object, place: Place, number: int, now: datetime | None) -> Cha
     if not (said or notes):
         raise place.error("This chat has no `messages`, `facts`, `knowledge` or `shared`, so nothing can be recalled.")
 
+    now = _time(default_now, zone, "now")
     now = _time(chat.now, zone, place / "now") or now
     first_asked = min(filter(None, [now or clock.now(), *(case.now for case in cases)]))
     times_said = _filled(times, first_asked - _DAY)

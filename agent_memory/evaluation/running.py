@@ -5,9 +5,10 @@ import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeAlias
+from zoneinfo import ZoneInfo
 
 from langchain_core.documents import BaseDocumentCompressor
 from langchain_core.embeddings import Embeddings
@@ -199,7 +200,8 @@ class Evaluation:
     def _answer(self, result: Result) -> Result:
         if not self._is_answered(case := result.case):
             return result
-        now, models = case.now or self._chat_of[case].now, (self._models.chat, self._judge.chat)
+        chat, models = self._chat_of[case], (self._models.chat, self._judge.chat)
+        now = (case.now or chat.now).astimezone(ZoneInfo(chat.timezone) if chat.timezone else UTC)
         scores = {
             name: replace(own, answer=answers.answer(case, own.prompt.text, now, *models))
             for name, own in result.scores.items()

@@ -1,10 +1,11 @@
 import json
+import re
 import unittest
 from pathlib import Path
 
 import pytest
 
-from agent_memory import EmbeddingError, ModelError
+from agent_memory import EmbeddingError, LearningSettings, ModelError
 from agent_memory.evaluation import Evaluation
 from agent_memory.evaluation.answers import ANSWER, JUDGE
 from agent_memory.testing import FakeEmbeddings, ScriptedChatModel, ScriptedLearner
@@ -162,6 +163,44 @@ def test_tests_learn_from_a_chat_once_and_answer_only_their_own_case():
     for case in evaluation.cases[:2]:
         evaluation.check(case)
     assert len(llm.calls) == 1 + 2 * 2
+
+
+@pytest.mark.parametrize(
+    ("verdict", "right"),
+    [
+        ("**Yes** it does, with no doubt. NO is wrong.", True),
+        ("Verdict: Yes", True),
+        ('{"verdict": "NO"}', False),
+        ("No difference matters here. YES", True),
+        ("No, though it says yes.", False),
+        ("There is no way to tell.", None),
+        ("Either YES or NO.", None),
+    ],
+)
+def test_a_verdict_is_read_wherever_the_judge_puts_it(verdict, right):
+    assert run(BEES, llm=model(verdict)).figures().answers == right
+
+
+def answering(text):
+    return {
+        "llm": ScriptedChatModel([text]),
+        "judge": ScriptedChatModel(["YES"]),
+        "learning": LearningSettings(llm=ScriptedLearner()),
+    }
+
+
+def test_an_empty_answer_is_wrong_whatever_a_judge_would_say():
+    assert run(BEES, **answering("<think>Bees?</think>")).figures().answers == 0
+
+
+def test_answers_in_a_script_without_spaces_overlap_by_their_characters():
+    assert run(BEES | {"answer": "上海"}, **answering("在上海。")).figures().f1 == 0.8
+
+
+@pytest.mark.parametrize(("zone", "now"), [("America/Denver", "2025-06-02"), ("Asia/Tokyo", "2025-06-01T20:00:00Z")])
+def test_a_model_is_told_one_date_which_is_the_users(zone, now):
+    run(BEES | {"timezone": zone}, now=now, baselines=None, **(options := answering("Bees")))
+    assert re.findall(r"Today is \D*([\d-]+)", options["llm"].calls[0][0].text) == 2 * ["2025-06-02"]
 
 
 @pytest.mark.parametrize("judge", [ScriptedChatModel(["Perhaps."]), ScriptedChatModel([TimeoutError()])])

@@ -52,6 +52,21 @@ def test_one_command_marks_the_answers_of_all_three_methods(locomo, openai, monk
     assert methods["plain top-k"]["tokens"] < methods["full history"]["tokens"] / 10
 
 
+def test_answers_that_could_not_be_marked_do_not_cost_the_others_their_figures(locomo, openai, monkeypatch, capsys):
+    def model(request):
+        if "response_format" in request:
+            return answer()(request)
+        return "Perhaps." if "Which year" in request["messages"][-1]["content"] else "YES"
+
+    openai.default = model
+    monkeypatch.setenv("OPENAI_API_KEY", "test-key")
+    monkeypatch.setenv("OPENAI_BASE_URL", openai.url)
+    with pytest.raises(SystemExit, match="incomplete"):
+        answers.main([str(locomo), "--embeddings", "fake"])
+    printed = capsys.readouterr().out
+    assert "| agent-memory | all | 1 | 100.0% |" in printed and "| agent-memory | temporal | 0 |  |" in printed
+
+
 def test_without_a_key_the_command_says_how_to_set_one(locomo):
     with pytest.raises(SystemExit, match="OPENAI_API_KEY"):
         answers.main([str(locomo)])
