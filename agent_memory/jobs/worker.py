@@ -6,13 +6,13 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 
 # Chroma imports httpx in the background, and OpenAI's client uses whatever part of it is in `sys.modules` by then.
 import httpx  # noqa: F401
 
-from agent_memory.errors import AgentMemoryError
+from agent_memory.errors import AgentMemoryError, ConfigurationError
 from agent_memory.jobs.attempts import Job, Outcome, attempt
 from agent_memory.operations import Store, UserStore, retries
 from agent_memory.records.reports import JobFailure
@@ -63,6 +63,15 @@ class Worker:
             keys = self._store.backend.due(job.name, None if job.eager else clock.now())
             failures += self._drain(job, {*keys, *self._own(job)}, lambda: False, retry=True)
         return failures
+
+    def retry(self, key: str, names: Collection[str]) -> None:
+        """Run these jobs of one user in this thread, even if the background has given them up."""
+        self._store.require_writable()
+        for job in self._jobs.values():
+            if job.name in names:
+                self._drain(job, [key], lambda: False, retry=True)
+        if unknown := sorted(set(names) - self._jobs.keys()):
+            raise ConfigurationError(f"The {unknown[0]} job needs a model, and this process has none. It stays queued.")
 
     def close(self, timeout: float) -> None:
         """Spend up to `timeout` seconds on the work that this process caused, and stop."""

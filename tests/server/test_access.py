@@ -43,6 +43,7 @@ def good_requests(fact, reply="none", knowledge="none", procedure="none"):
         ("GET", "memory"): (None, {"id": fact.id}),
         ("GET", "facts/history"): (None, {"id": fact.id}),
         ("POST", "learn"): (None, {}),
+        ("POST", "jobs/retry"): (None, {}),
         ("POST", "messages"): ({"messages": "Hello"}, {}),
         ("POST", "facts"): ({"text": "Likes tea"}, {}),
         ("POST", "withdraw"): ({"id": fact.id}, {}),

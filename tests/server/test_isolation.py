@@ -328,7 +328,7 @@ def requests_for(world, audit, method, route, parameters):
         "timezone": [{"name": "UTC"}],
         "tokens/revoke": [{"id": "0"}],
         "documents/upload": ["Open late."],
-        **{key: [None] for key in ["tokens", "learn"]},
+        **{key: [None] for key in ["tokens", "learn", "jobs/retry"]},
         "short-term": [None],
     }
     query = {"documents/upload": {"name": "notice"}, "short-term": {"session": "spare"}}.get(route, {})

@@ -9,6 +9,7 @@ import chromadb
 import psycopg
 
 from agent_memory import ChatSettings
+from agent_memory.operations import retries
 from agent_memory.server import problems, user_token
 from agent_memory.testing import ScriptedChatModel, ScriptedLearner
 from tests.server.helpers import TOKEN, bearer, events, related, take_in
@@ -40,6 +41,60 @@ def test_paging_messages_goes_on_when_the_last_one_shown_is_forgotten(api, alex)
     assert api.get("messages", before=said[1].id)["items"][0]["content"] == "one"
     alex.forget(said[1].id)
     assert [each["content"] for each in api.get("messages", before=page["next"])["items"]] == ["one"]
+
+
+def test_a_preview_is_whole_or_cut_with_pinned_facts_first_and_shows_a_user_no_path(api, alex, tmp_path):
+    alex.add([f"Remark {number}" for number in range(5)])
+    alex.remember("Likes tea")
+    alex.remember("Is allergic to peanuts", pinned=True)
+    (tmp_path / "notes.txt").write_text("We open at nine.")
+    alex.add_files(tmp_path / "notes.txt")
+    whole, pages = api.get("forget/preview"), [api.get("forget/preview", limit=2, offset=n) for n in (0, 2, 4)]
+    assert [fact["text"] for fact in whole["facts"]] == ["Is allergic to peanuts", "Likes tea"]
+    assert [len(page["messages"]) for page in pages] == [2, 2, 1]
+    for name, total in pages[-1]["totals"].items():
+        assert [each for page in pages for each in page[name]] == whole[name] and len(whole[name]) == total
+
+    token, [text] = user_token(TOKEN, "alex"), whole["knowledge"]
+    assert api.get("forget/preview", token=token)["knowledge"][0]["key"] == "notes.txt" != text["key"]
+    assert api.post("knowledge/edit", {"id": text["id"], "topic": "hours"}, token=token)["key"] == "notes.txt"
+    as_shown = {"token": token, "key": "notes.txt"}
+    assert api.get("knowledge", **as_shown)["total"] == 1
+    assert api.get("forget/preview", **as_shown)["totals"]["knowledge"] == 1
+    assert api.delete("knowledge", **as_shown)["knowledge"] == [text["id"]]
+
+
+def test_a_retry_runs_one_users_failing_work_even_after_it_was_given_up(serve, open_memory):
+    memory = open_memory(llm=(model := ScriptedChatModel([RuntimeError("The provider is down")])))
+    for user in map(memory.user, ("alex", "sam")):
+        user.add([f"Remark {number}. " + "So it goes. " * 40 for number in range(12)], learn=False)
+        user.summarise("default")
+    memory.flush()
+    api = serve(memory)
+    for _ in range(retries.ATTEMPTS - 1):
+        [job] = api.post("jobs/retry")["jobs"]
+    assert (job["attempts"], job["retry_at"]) == (retries.ATTEMPTS, None)
+    assert serve(open_memory()).send("POST", "jobs/retry").json()["error"] == "not_configured"
+    model.replies = ["They made remarks."]
+    assert api.post("jobs/retry")["jobs"] == []
+    assert api.get("short-term")["summary"] == "They made remarks."
+    assert [job.attempts for job in memory.user("sam").status().jobs] == [1]
+
+
+def test_a_retry_learns_from_the_messages_that_learning_failed_on(serve, open_memory):
+    failing = open_memory(llm=ScriptedChatModel("Not what was asked for."))
+    failing.user("alex").add("I live in Denver.", learn=True)
+    failing.flush()
+    api = serve(open_memory(llm=ScriptedLearner([{"quote": "I live in Denver", "text": "Lives in Denver"}])))
+    assert api.get("status")["failed"] == 1
+    assert [api.post("jobs/retry")[name] for name in ("failed", "facts")] == [0, 1]
+
+
+def test_a_part_of_a_large_graph_shows_no_related_entity_as_if_it_stood_alone(api, alex, tmp_path):
+    take_in(alex, tmp_path, facts=[related(f"Person {n % 4}", "visited", f"Place {n}") for n in range(12)])
+    graph = api.get("graph", limit=5)
+    ends = {relation[end] for relation in graph["relations"] for end in ("subject", "object")}
+    assert {entity["name"] for entity in graph["entities"]} == ends and len(ends) == 5
 
 
 def test_edits_change_only_what_is_sent(api, alex):

@@ -1,6 +1,6 @@
 """The entity graph."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated
@@ -43,6 +43,22 @@ def _named(entities: Iterable[Entity], text: str) -> list[Entity]:
     return sorted(found, key=lambda entity: (spellings[entity][0] != wanted, wanted not in spellings[entity]))
 
 
+def _with_neighbours(ranked: list[Entity], relations: Iterable[Relation], limit: int) -> list[Entity]:
+    """Take the first entities, each with one of its neighbours, without which it would look unrelated to anything."""
+    places = {entity.name: place for place, entity in enumerate(ranked)}
+    neighbours = defaultdict[int, set[int]](set)
+    for relation in relations:
+        if relation.subject in places and relation.object in places:
+            neighbours[places[relation.subject]].add(places[relation.object])
+            neighbours[places[relation.object]].add(places[relation.subject])
+    chosen: set[int] = set()
+    for place in range(len(ranked)):
+        more = chosen | {place, min(neighbours[place] & chosen or neighbours[place], default=place)}
+        if len(more) <= limit or not chosen:
+            chosen = more
+    return [ranked[place] for place in sorted(chosen)[:limit]]
+
+
 @router.get("/entities")
 def list_entities(user: ReadableUser, page: Paging, contains: Contains = "") -> Page[Entity]:
     """List the people, places and things that current facts name."""
@@ -59,7 +75,7 @@ def list_relations(
 
 @router.get("/graph")
 def get_graph(user: ReadableUser, entity: EntityFilter = None, limit: Limit = 40) -> Graph:
-    """Return the `limit` best connected entities, and the newest relations between them.
+    """Return up to `limit` of the best connected entities and their neighbours, and the newest relations among them.
 
     A part of a name is enough for `entity`.
     """
@@ -68,7 +84,7 @@ def get_graph(user: ReadableUser, entity: EntityFilter = None, limit: Limit = 40
     relations = user.relations(focus or entity)
     degree = Counter(name for relation in relations for name in (relation.subject, relation.object))
     candidates = [found for found in known if entity is None or found.name in degree or found.name == focus]
-    chosen = sorted(candidates, key=lambda found: -degree[found.name])[:limit]
+    chosen = _with_neighbours(sorted(candidates, key=lambda found: -degree[found.name]), relations, limit)
     names = {found.name for found in chosen}
     between = [relation for relation in relations if {relation.subject, relation.object} <= names]
     return Graph(chosen, between[-_RELATIONS_PER_ENTITY * limit :], len(candidates), focus)

@@ -4,7 +4,7 @@ from agent_memory import Knowledge, Procedure, Removal
 from agent_memory.records.limits import Label, Line
 from agent_memory.server import bodies
 from agent_memory.server.caller import ReadableUser, RequestedUser, TokenAccess, only
-from agent_memory.server.disclosure import without_path
+from agent_memory.server.disclosure import key_meant, without_path
 from agent_memory.server.paging import Page, Paging
 from agent_memory.server.routing import router_for
 
@@ -18,9 +18,9 @@ def add_knowledge(user: RequestedUser, body: bodies.NewKnowledge) -> Knowledge:
 
 
 @router.post("/knowledge/edit")
-def edit_knowledge(user: RequestedUser, body: bodies.KnowledgeEdit) -> Knowledge:
+def edit_knowledge(user: RequestedUser, access: TokenAccess, body: bodies.KnowledgeEdit) -> Knowledge:
     """Change a reference text, which keeps its place in its document. With new words it gets a new id."""
-    return user.edit_knowledge(**body.model_dump(exclude_unset=True))
+    return without_path(access, user.edit_knowledge(**body.model_dump(exclude_unset=True)))
 
 
 @router.get("/knowledge")
@@ -28,14 +28,15 @@ def list_knowledge(
     user: ReadableUser, access: TokenAccess, page: Paging, topic: Label | None = None, key: Line | None = None
 ) -> Page[Knowledge]:
     """List reference texts, newest first. With `key`, list that document's sections in their order."""
+    key = key and key_meant(access, user, key)
     texts, total = user._store.read(lambda record: record.notes.knowledge_page(topic, key, page.offset, page.limit))
     return page.holding([without_path(access, text) for text in texts], total)
 
 
 @router.delete("/knowledge", dependencies=[only("key", "dry_run")])
-def forget_knowledge(user: RequestedUser, key: Line, dry_run: bool = False) -> Removal:
+def forget_knowledge(user: RequestedUser, access: TokenAccess, key: Line, dry_run: bool = False) -> Removal:
     """Forget every section of the document with this key."""
-    return user.forget_knowledge(key, dry_run=dry_run)
+    return user.forget_knowledge(key_meant(access, user, key), dry_run=dry_run)
 
 
 @router.post("/procedures")

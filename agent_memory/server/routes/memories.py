@@ -2,17 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Annotated
+
+from fastapi import Query
 
 from agent_memory import Fact, Message, NotFoundError, Procedure, Removal, RemovalPreview, User
 from agent_memory.operations.reading import origin_of, state_of
+from agent_memory.operations.removal import preview
 from agent_memory.records import Kind, Note
 from agent_memory.records.limits import Label, Line
 from agent_memory.records.views import FactState, Origin
 from agent_memory.runtime import clock
 from agent_memory.server import bodies
 from agent_memory.server.caller import ReadableUser, RequestedUser, TokenAccess, only
-from agent_memory.server.disclosure import without_path
+from agent_memory.server.disclosure import key_meant, without_path
 from agent_memory.server.paging import Page, Paging
 from agent_memory.server.routing import router_for
 
@@ -33,6 +37,13 @@ class MemoryWithSources:
     sources: list[Message]
     state: FactState | None
     origin: Origin | None
+
+
+@dataclass(frozen=True, slots=True)
+class PreviewPage(RemovalPreview):
+    """What a removal would take, with pinned facts first. `totals` gives each list's length before it was cut."""
+
+    totals: dict[str, int]
 
 
 def existing(user: User, ids: Iterable[str]) -> Iterator[Message | Note]:
@@ -59,10 +70,23 @@ def get_memory(user: ReadableUser, access: TokenAccess, id: Label) -> MemoryWith
 
 @router.get("/forget/preview")
 def preview_forget(
-    user: RequestedUser, id: Label | None = None, session: Label | None = None, key: Line | None = None
-) -> RemovalPreview:
+    user: RequestedUser,
+    access: TokenAccess,
+    id: Label | None = None,
+    session: Label | None = None,
+    key: Line | None = None,
+    limit: Annotated[int | None, Query(ge=1, description="The most items of each list. By default, all.")] = None,
+    offset: Annotated[int, Query(ge=0, description="How many items of each list to pass over.")] = 0,
+) -> PreviewPage:
     """Return in full what forgetting a memory, a session or a document would remove; with none named, erasing."""
-    return user.preview_forget(id, session=session, key=key)
+    key, part = key and key_meant(access, user, key), slice(offset, limit and offset + limit)
+    found, messages = user._store.read(preview.with_some_messages, id, session, key, part)
+    lists = {each.name: getattr(found, each.name) for each in fields(found)}
+    lists["facts"] = sorted(found.facts, key=lambda fact: not fact.pinned)
+    cut = {name: tuple(without_path(access, each) for each in whole[part]) for name, whole in lists.items()}
+    totals = {name: len(whole) for name, whole in lists.items()}
+    cut["messages"], totals["messages"] = found.messages, messages  # Only their part was read.
+    return PreviewPage(**cut, totals=totals)
 
 
 @router.delete("/memory", dependencies=[only("id", "dry_run")])

@@ -10,6 +10,7 @@ from agent_memory.server import bodies
 from agent_memory.server.caller import RequestedUser, ServedMemory, TokenAccess, only
 from agent_memory.server.paging import Page, Paging
 from agent_memory.server.routing import router_for
+from agent_memory.storage import LEARN
 
 router = router_for("users")
 
@@ -72,6 +73,14 @@ def erase(user: RequestedUser, dry_run: bool = False) -> Removal:
 @router.get("/status")
 def get_status(user: RequestedUser) -> Status:
     """Count what a user's memory holds, and what waits to be learned from."""
+    return user.status()
+
+
+@router.post("/jobs/retry")
+def retry_jobs(memory: ServedMemory, user: RequestedUser) -> Status:
+    """Try a user's failing work now, even if the background has given it up, and return the status after that."""
+    status = user.status()
+    memory._worker.retry(user._store.key, [each.job for each in status.jobs] + ([LEARN] if status.failed else []))
     return user.status()
 
 
