@@ -1,10 +1,13 @@
 /** The words of the parts that the dashboard shares with the end user's page, which has plainer ones. */
 
 import { createContext } from "react";
-import type { Message, RemovalPreview } from "./api/schema";
+import type { Message, PreviewPage } from "./api/schema";
+
+/** The sorts of thing that a removal can take. */
+export type Sort = Exclude<keyof PreviewPage, "totals">;
 
 export interface Vocabulary {
-  nouns: Record<keyof RemovalPreview, [one: string, many: string]>;
+  nouns: Record<Sort, [one: string, many: string]>;
   pinned: string;
   speaker: (message: Message) => string;
   /** Where tools are not shown as code: what stands for a call to one, and for its result, until that is opened. */

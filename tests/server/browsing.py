@@ -31,26 +31,40 @@ def bubbles(part):
     return part.locator(".turn > .prose")
 
 
-def tab_to(page, target):
+_NOT_COVERED = "it => !it.isConnected || [...document.querySelectorAll('dialog[open]')].every(d => d.contains(it))"
+_KEY_TOWARDS = """it => {
+    if (!it.isConnected) return "replaced";
+    const isBehind = document.activeElement.compareDocumentPosition(it) & Node.DOCUMENT_POSITION_PRECEDING;
+    return it === document.activeElement ? "reached" : isBehind ? "Shift+Tab" : "Tab";
+}"""
+
+
+def tab_to(target):
+    """Reach something with Tab or Shift+Tab."""
+    expect(target).to_be_visible()
     expect(target).to_be_enabled()
-    for _ in range(60):
-        if target.evaluate("element => element === document.activeElement"):
-            return
-        page.keyboard.press("Tab")
+    element = target.element_handle()
+    target.page.wait_for_function(_NOT_COVERED, arg=element)
+    for _ in range(150):
+        if (key := element.evaluate(_KEY_TOWARDS)) == "reached":
+            return target
+        if key == "replaced":
+            return tab_to(target)
+        target.page.keyboard.press(key)
     raise AssertionError(f"Tab never reached {target}")
 
 
-def press(page, target):
+def press(target):
     """Use a link or a button by keyboard."""
-    tab_to(page, target)
-    page.keyboard.press("Enter")
+    tab_to(target).press("Enter")
     return target
 
 
 def choose_session(page, part, name):
-    part.get_by_role("button", name="Session:").click()
-    field(page, "Find a session").fill(name)
-    dialog(page).get_by_role("button").filter(has=page.get_by_text(name, exact=True)).click()
+    press(part.get_by_role("button", name="Session:"))
+    expect(field(page, "Find a session")).to_be_focused()
+    page.keyboard.insert_text(name)
+    press(dialog(page).get_by_role("button").filter(has=page.get_by_text(name, exact=True)))
 
 
 def fits(page):

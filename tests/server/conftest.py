@@ -12,6 +12,16 @@ _FEW_PROCESSES = (
     "--disable-software-rasterizer",
     "--enable-features=NetworkServiceInProcess2",
 )
+_WATCH_FOCUS = """{
+    let last;
+    addEventListener("focusin", ({ target }) => (last = target));
+    setInterval(() => {
+        if (!last || last.checkVisibility({ visibilityProperty: true })) return;
+        const lost = last;
+        last = null;
+        throw new Error(`The focus was lost with ${lost.outerHTML.slice(0, 200)}`);
+    }, 25);
+}"""
 
 
 @pytest.fixture(scope="session")
@@ -64,9 +74,10 @@ def window():
 
 @pytest.fixture
 def page(window):
-    """A tab that fails its test on a script error, a blocked resource, or a token in a URL or a Referer."""
+    """A tab that fails its test on a script error, lost focus, a blocked resource, or a token in a URL or Referer."""
     opened, faults, requests = window.pages, [], []
     tab = window.new_page()
+    tab.add_init_script(_WATCH_FOCUS)
     tab.on("pageerror", lambda error: faults.append(error))
     tab.on("console", lambda line: faults.append(line.text) if "Content Security Policy" in line.text else None)
     tab.on("request", lambda request: requests.append((request.url, request.headers.get("referer", ""))))

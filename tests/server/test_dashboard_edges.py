@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 
 from agent_memory.server import user_token
 from agent_memory.testing import ScriptedChatModel
-from tests.server.browsing import button, dialog, field, fits, link, press, tab_to
+from tests.helpers import day
+from tests.server.browsing import button, dialog, field, fits, link, press, region, tab_to
 from tests.server.helpers import TOKEN, episode, related, take_in, visit
 
 HTML = "<img src=x onerror=alert(1)><b id=stored>bold</b>"
@@ -28,7 +29,7 @@ WITHOUT_TEXT = {
 }
 
 
-def test_stored_html_is_shown_as_text_in_every_view(page, serve, open_memory, tmp_path):
+def test_stored_html_is_shown_as_text_in_every_view_which_is_dark_and_fits_a_phone(page, serve, open_memory, tmp_path):
     memory = open_memory(llm=ScriptedChatModel(HTML))
     api, user = serve(memory), memory.user(HTML)
     (said,) = user.add({"role": "user", "content": HTML, "name": HTML, "id": HTML}, session=HTML)
@@ -40,7 +41,11 @@ def test_stored_html_is_shown_as_text_in_every_view(page, serve, open_memory, tm
     def shown_as_text(part):
         expect(part).to_contain_text(HTML)
         expect(page.locator("#stored, img[src=x]")).to_have_count(0)
+        expect(page.locator("body")).to_have_css("background-color", "rgb(17, 17, 23)")
+        assert fits(page), page.url
 
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.emulate_media(color_scheme="dark")
     user.withdraw(user.remember(f"{HTML} again").id)
     tabs = [("episodic", "episodes"), ("long-term", "knowledge"), ("long-term", "documents"), ("withdrawn", None)]
     for view, tab in [*((view, None) for view in EMPTY), *tabs]:
@@ -108,24 +113,51 @@ def test_a_slow_read_shows_as_loading_and_a_lost_server_as_an_error_until_it_is_
 
 def test_a_fact_is_added_pinned_and_forgotten_by_keyboard_alone(page, api, alex):
     visit(page, api, "episodic")
-    press(page, link(page, "Long-term"))
-    press(page, button(page, "Skip to content"))
-    tab_to(page, field(page, "New fact"))
+    press(link(page, "Long-term"))
+    press(button(page, "Skip to content"))
+    tab_to(field(page, "New fact"))
     page.keyboard.type("Likes tea\n")
-    expect(press(page, button(page, "Pin: Likes tea"))).to_have_attribute("aria-pressed", "true")
-    fact = press(page, link(page, "Likes tea"))
+    expect(press(button(page, "Pin: Likes tea"))).to_have_attribute("aria-pressed", "true")
+    fact = press(link(page, "Likes tea"))
     expect(dialog(page, "Fact")).to_be_visible()
     page.keyboard.press("Escape")
     expect(fact).to_be_focused()
     page.keyboard.press("Enter")
-    press(page, button(page, "Forget"))
+    press(button(page, "Forget"))
     expect(button(page, "Cancel")).to_be_focused()
     page.keyboard.press("Escape")
     expect(button(page, "Forget")).to_be_focused()
     page.keyboard.press("Enter")
-    press(page, button(page, "Forget for good"))
+    press(button(page, "Forget for good"))
     expect(page.get_by_text("No current facts")).to_be_visible()
     assert alex.facts() == []
+
+
+def test_the_focus_goes_to_the_next_row_when_its_own_is_removed(page, api, alex):
+    facts = [alex.remember(f"Detail {number}", at=day(2020 - number)) for number in range(5)]
+    visit(page, api, "long-term")
+    focused = page.locator("li:focus")
+    press(link(page, "Detail 1"))
+    press(button(page, "Forget"))
+    press(button(page, "Forget for good"))
+    expect(focused).to_contain_text("Detail 2")
+    page.keyboard.press("Tab")
+    expect(button(page, "Pin: Detail 2")).to_be_focused()
+    alex.forget(facts[2].id)
+    expect(focused).to_contain_text("Detail 3")
+
+    press(link(page, "Detail 4"))
+    press(button(page, "No longer true"))
+    press(button(page, "Yes, no longer true"))
+    expect(link(page.locator("main"), "Detail 4")).to_have_count(0)
+    expect(dialog(page, "Fact").locator(":focus")).to_have_count(1)
+    page.keyboard.press("Escape")
+    expect(focused).to_contain_text("Detail 3")
+
+    page.goto(f"{api.url}/remembered.html#token={user_token(TOKEN, 'alex')}")
+    press(button(page, "Forget").first)
+    press(button(page, "Forget for good"))
+    expect(focused).to_contain_text("Detail 3")
 
 
 def test_the_token_leaves_the_address_bar_and_a_users_token_shows_only_that_user(page, api, alex, memory):
@@ -151,6 +183,13 @@ def test_the_token_leaves_the_address_bar_and_a_users_token_shows_only_that_user
     expect(page.get_by_text("Alex's words").or_(page.get_by_role("alert"))).to_have_count(0)
     expect(link(page, "Links")).to_have_count(0)
     assert "user=sam" in page.url
+
+    press(button(page, "Sign out"))
+    tab_to(field(page, "Token")).fill(user_token(TOKEN, "alex"))
+    page.keyboard.press("Enter")
+    expect(button(page, "User: alex")).to_be_visible()
+    expect(region(page, "Episodic")).to_contain_text("Alex's words")
+    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 def test_another_sites_page_cannot_call_the_api_even_with_the_token(page, api, serve, alex):

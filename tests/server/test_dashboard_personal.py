@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import timedelta
 
 from langchain_core.messages import AIMessage, ToolMessage
 from playwright.sync_api import expect
@@ -14,11 +15,11 @@ from tests.server.helpers import TOKEN, episode, take_in, visit
 OUR_TERMS = re.compile(r"\b(fact|layer|signal|token|session|episod|procedur|pinned|withdraw|agent|serve|memor)", re.I)
 
 
-def test_staff_make_a_link_which_works_until_they_revoke_it(page, api, memory, alex):
+def test_staff_make_a_link_which_works_until_they_revoke_it_or_it_expires(page, api, memory, alex):
     alex.remember("Lives in Oslo")
     memory.user("sam").remember("Lives in Lima")
     visit(page, api, "links")
-    button(page, "Make a link").click()
+    press(button(page, "Make a link"))
     theirs = page.context.new_page()
     theirs.goto(field(page, "The new link").input_value())
     expect(theirs.locator(".rows .prose")).to_have_text(["Lives in Oslo"])
@@ -26,8 +27,8 @@ def test_staff_make_a_link_which_works_until_they_revoke_it(page, api, memory, a
     theirs.reload()
     expect(theirs.get_by_text("Lives in Oslo")).to_be_visible()
 
-    page.get_by_role("listitem").get_by_role("button", name="Revoke").click()
-    button(page, "Revoke for good").click()
+    press(page.get_by_role("listitem").get_by_role("button", name="Revoke"))
+    press(button(page, "Revoke for good"))
     expect(page.get_by_text("None is in use")).to_be_visible()
     expect(field(page, "The new link")).to_have_count(0)
     expect(theirs.get_by_role("main")).to_have_text(
@@ -35,6 +36,9 @@ def test_staff_make_a_link_which_works_until_they_revoke_it(page, api, memory, a
     )
     theirs.reload()
     expect(theirs.get_by_text("open the whole link")).to_be_visible()  # And not the token of the tab beside it.
+
+    theirs.goto(f"{api.url}/remembered.html#token={user_token(TOKEN, 'sam', ttl=timedelta(seconds=1))}")
+    expect(theirs.get_by_text("This link no longer works. Ask whoever sent it")).to_be_visible()
 
 
 def test_every_part_is_plain_and_fits_a_phone(page, api, alex, tmp_path):
@@ -64,7 +68,8 @@ def test_every_part_is_plain_and_fits_a_phone(page, api, alex, tmp_path):
         link(page, part).click()
         expect(page.locator(".card").first).to_contain_text(words)
         assert fits(page) and not OUR_TERMS.search(page.inner_text("body")), part
-    button(page, "Let it use this again").click()
+    expect(page.locator(".rows .meta bdi")).to_have_text("You")
+    press(button(page, "Let it use this again"))
     expect(page.get_by_text("There is nothing here")).to_be_visible()
     link(page, "Download or erase").click()
     button(page, "Erase everything").click()
@@ -80,28 +85,28 @@ def test_a_person_corrects_forgets_downloads_and_erases_by_keyboard_on_servers(p
     alex.add(["I see a therapist", "I like tea"])
     memory.flush()
     page.goto(f"{serve(memory).url}/remembered.html#token={user_token(TOKEN, 'alex')}")
-    press(page, button(page, "Correct"))
+    press(button(page, "Correct"))
     for _ in "Oslo":
         page.keyboard.press("Backspace")
     page.keyboard.type("Lima")
-    press(page, button(page, "Save"))
+    press(button(page, "Save"))
     expect(page.locator(".rows .prose")).to_have_text(["Lives in Lima", "Lives in Oslo"])
 
-    press(page, link(page, "Conversations"))
-    press(page, link(page, "I see a therapist"))
-    press(page, button(page, "Forget").first)
-    press(page, button(page, "Forget for good"))
+    press(link(page, "Conversations"))
+    press(link(page, "I see a therapist"))
+    press(button(page, "Forget").first)
+    press(button(page, "Forget for good"))
     expect(bubbles(page)).to_have_text(["I like tea"])
     link(page, "Download or erase").press("Enter")
     with page.expect_download() as download:
-        press(page, button(page, "Download a copy"))
+        press(button(page, "Download a copy"))
     copy = json.dumps(json.loads(download.value.path().read_text()))
     assert "Lives in Lima" in copy and "I like tea" in copy and "therapist" not in copy
 
-    press(page, button(page, "Erase everything"))
-    tab_to(page, page.get_by_label("To confirm, type"))
+    press(button(page, "Erase everything"))
+    tab_to(page.get_by_label("To confirm, type"))
     page.keyboard.type("Erase ")
-    press(page, button(page, "Erase for good"))
+    press(button(page, "Erase for good"))
     expect(page.get_by_text("It has been erased.")).to_be_visible()
     assert (memory.users(), alex.recall("Where do I live?")) == (["sam"], [])
     assert texts(sam.recall("Where do I live?")) == ["Lives in Oslo"]

@@ -625,7 +625,7 @@ export interface paths {
         };
         /**
          * Get Graph
-         * @description Return the `limit` best connected entities, and the newest relations between them.
+         * @description Return up to `limit` of the best connected entities and their neighbours, and the newest relations among them.
          *
          *     A part of a name is enough for `entity`.
          */
@@ -944,6 +944,26 @@ export interface paths {
         get: operations["get_status"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/jobs/retry": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Retry Jobs
+         * @description Try a user's failing work now, even if the background has given it up, and return the status after that.
+         */
+        post: operations["retry_jobs"];
         delete?: never;
         options?: never;
         head?: never;
@@ -2339,6 +2359,30 @@ export interface components {
              */
             pinned?: boolean;
         };
+        /**
+         * PreviewPage
+         * @description What a removal would take, with pinned facts first. `totals` gives each list's length before it was cut.
+         */
+        PreviewPage: {
+            /** Messages */
+            messages: components["schemas"]["Message"][];
+            /** Facts */
+            facts: components["schemas"]["Fact"][];
+            /** Knowledge */
+            knowledge: components["schemas"]["Knowledge"][];
+            /** Procedures */
+            procedures: components["schemas"]["Procedure"][];
+            /** Episodes */
+            episodes: components["schemas"]["Episode"][];
+            /** Items */
+            items: components["schemas"]["Item"][];
+            /** Summaries */
+            summaries: components["schemas"]["SessionSummary"][];
+            /** Totals */
+            totals: {
+                [key: string]: number;
+            };
+        };
         /** PreviewQuery */
         PreviewQuery: {
             /** Text */
@@ -2603,26 +2647,6 @@ export interface components {
              * @default false
              */
             dry_run: boolean;
-        };
-        /**
-         * RemovalPreview
-         * @description All that a removal would take, whole. `facts` and `procedures` include earlier versions.
-         */
-        RemovalPreview: {
-            /** Messages */
-            messages: components["schemas"]["Message"][];
-            /** Facts */
-            facts: components["schemas"]["Fact"][];
-            /** Knowledge */
-            knowledge: components["schemas"]["Knowledge"][];
-            /** Procedures */
-            procedures: components["schemas"]["Procedure"][];
-            /** Episodes */
-            episodes: components["schemas"]["Episode"][];
-            /** Items */
-            items: components["schemas"]["Item"][];
-            /** Summaries */
-            summaries: components["schemas"]["SessionSummary"][];
         };
         /**
          * Reply
@@ -3000,6 +3024,7 @@ export type TokenInfoPage = components['schemas']['TokenInfoPage'];
 export type MessageOrFactOrProcedurePage = components['schemas']['MessageOrFactOrProcedurePage'];
 export type NamePage = components['schemas']['NamePage'];
 export type Pin = components['schemas']['Pin'];
+export type PreviewPage = components['schemas']['PreviewPage'];
 export type PreviewQuery = components['schemas']['PreviewQuery'];
 export type Problem = components['schemas']['Problem'];
 export type Procedure = components['schemas']['Procedure'];
@@ -3009,7 +3034,6 @@ export type RecallCount = components['schemas']['RecallCount'];
 export type RecallQuery = components['schemas']['RecallQuery'];
 export type Relation = components['schemas']['Relation'];
 export type Removal = components['schemas']['Removal'];
-export type RemovalPreview = components['schemas']['RemovalPreview'];
 export type Reply = components['schemas']['Reply'];
 export type ReplyContext = components['schemas']['ReplyContext'];
 export type Retrieval = components['schemas']['Retrieval'];
@@ -4352,6 +4376,10 @@ export interface operations {
                 id?: string | null;
                 session?: string | null;
                 key?: string | null;
+                /** @description The most items of each list. By default, all. */
+                limit?: number | null;
+                /** @description How many items of each list to pass over. */
+                offset?: number;
                 /** @description The user's id: any string, compared exactly. */
                 user?: string | null;
                 /** @description See and record as this agent. By default, as the token's. */
@@ -4373,7 +4401,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["RemovalPreview"];
+                    "application/json": components["schemas"]["PreviewPage"];
                 };
             };
         };
@@ -4772,6 +4800,35 @@ export interface operations {
         };
     };
     get_status: {
+        parameters: {
+            query?: {
+                /** @description The user's id: any string, compared exactly. */
+                user?: string | null;
+                /** @description See and record as this agent. By default, as the token's. */
+                agent?: string | null;
+                /** @description A shared memory to recall from too. Repeatable. By default, those of the token. */
+                shared?: string[] | null;
+                /** @description In place of `user`: act on the shared memory with this name. */
+                shared_memory?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Status"];
+                };
+            };
+        };
+    };
+    retry_jobs: {
         parameters: {
             query?: {
                 /** @description The user's id: any string, compared exactly. */

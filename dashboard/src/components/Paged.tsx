@@ -1,7 +1,6 @@
 import type { UseQueryResult } from "@tanstack/react-query";
-import { ChevronLeft, ChevronRight } from "lucide-react";
 import { useRef, type ReactNode } from "react";
-import { number } from "../format";
+import { Pager } from "./Pager";
 import { Loaded, Loading } from "./States";
 
 interface Props<T> {
@@ -18,13 +17,9 @@ interface Props<T> {
   children: (items: T[]) => ReactNode;
 }
 
-export function Paged<T>({ pages: { query, emptied, start, back, forward }, total, empty, children }: Props<T>) {
+export function Paged<T>({ pages: { query, emptied, ...place }, total, empty, children }: Props<T>) {
   const top = useRef<HTMLDivElement>(null);
-  const shown = query.data?.items.length ?? 0;
-  const all = query.data?.total ?? total;
-  const turn = (move?: () => void) => {
-    if (!move) return;
-    move();
+  const showTop = () => {
     top.current?.scrollTo(0, 0);
     top.current?.closest(".card")?.scrollIntoView();
   };
@@ -33,18 +28,7 @@ export function Paged<T>({ pages: { query, emptied, start, back, forward }, tota
       <Loaded query={query}>
         {({ items }) => (items.length ? children(items) : emptied || query.isPlaceholderData ? <Loading /> : empty)}
       </Loaded>
-      {(back || forward) && (
-        <nav className="pager" aria-label="Pages">
-          <span>{shown > 0 && `${number(start + 1)}–${number(start + shown)}${all ? ` of ${number(all)}` : ""}`}</span>
-          {/* Not `disabled`, which would drop the keyboard's focus on reaching the last page. */}
-          <button type="button" aria-disabled={!back} onClick={() => turn(back)}>
-            <ChevronLeft size={15} /> Previous
-          </button>
-          <button type="button" aria-disabled={!forward} onClick={() => turn(forward)}>
-            Next <ChevronRight size={15} />
-          </button>
-        </nav>
-      )}
+      <Pager {...place} shown={query.data?.items.length ?? 0} total={query.data?.total ?? total} onTurn={showTop} />
     </div>
   );
 }

@@ -1,6 +1,7 @@
 import { MessagesSquare, Search } from "lucide-react";
 import { use } from "react";
 import { usePages } from "../api/paging";
+import { useRead } from "../api/queries";
 import type { Conversation } from "../api/schema";
 import { Paged } from "../components/Paged";
 import { AgentTag, Card, Time } from "../components/parts";
@@ -22,6 +23,13 @@ export function Dates({ conversation: { first_at, last_at } }: { conversation: C
       <Time at={last_at} to="day" />
     </span>
   );
+}
+
+/** Return a function that puts the session with this very name first, since "chat 1" also finds every "chat 1…". */
+export function useNamedFirst(name: string, until?: string) {
+  const named = useRead("GET conversations", { session: name, until, limit: 1 }, { enabled: name !== "" });
+  const exact = named.data?.items.find(({ session }) => session === name);
+  return (found: Conversation[]) => (exact ? [exact, ...found.filter(({ session }) => session !== name)] : found);
 }
 
 /** The conversations that the address asks for. */
@@ -54,6 +62,7 @@ export function ConversationList({ current }: { current: string | undefined }) {
   const route = useRoute();
   const { view, q, until, page } = route;
   const { pages, narrowed } = useConversations();
+  const namedFirst = useNamedFirst(page ? "" : (q ?? "").trim(), endOf(until, use(Zone)));
   const empty = narrowed ? (
     <Empty icon={Search} title="No conversation matches" />
   ) : (
@@ -75,7 +84,7 @@ export function ConversationList({ current }: { current: string | undefined }) {
       <Paged pages={pages} empty={empty}>
         {(conversations) => (
           <ul className="rows stacked">
-            {conversations.map((conversation) => {
+            {namedFirst(conversations).map((conversation) => {
               const { session, match, opening } = conversation;
               const to = { ...frameOf(route), view, q, until, page, session, message: match?.id, at: match?.at };
               return (

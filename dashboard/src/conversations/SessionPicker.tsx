@@ -3,7 +3,7 @@ import { useState, type ReactNode } from "react";
 import { useRead } from "../api/queries";
 import { Dialog } from "../components/Dialog";
 import { Loaded } from "../components/States";
-import { ConversationFacts } from "./ConversationList";
+import { ConversationFacts, useNamedFirst } from "./ConversationList";
 
 interface Props {
   value: string | undefined;
@@ -51,8 +51,7 @@ function Choices({ onChange, all, canStart }: Props) {
   const [limit, setLimit] = useState(STEP);
   const name = typed.trim();
   const found = useRead("GET conversations", { contains: name, limit });
-  const named = useRead("GET conversations", { session: name, limit: 1 }, { enabled: name !== "" });
-  const exact = named.data?.items.filter(({ session }) => session === name) ?? [];
+  const namedFirst = useNamedFirst(name);
   const choice = (session: string | undefined, label: string, more?: ReactNode) => (
     <li key={session ?? ""}>
       <button type="button" onClick={() => onChange(session)}>
@@ -76,13 +75,13 @@ function Choices({ onChange, all, canStart }: Props) {
         {({ items, next }) => (
           <ul>
             {all && !name && choice(undefined, all)}
-            {[...exact, ...items.filter(({ session }) => !exact.length || session !== name)].map((each) =>
+            {namedFirst(items).map((each) =>
               choice(each.session, each.session, <ConversationFacts conversation={each} />),
             )}
             {!items.length && (
               <li className="muted">{name ? "No session matches." : "No session has messages yet."}</li>
             )}
-            {canStart && name && !exact.length && choice(name, `Start a new session: ${name}`)}
+            {canStart && name && namedFirst(items)[0]?.session !== name && choice(name, `Start a new session: ${name}`)}
             {next && limit < MOST && (
               <li>
                 <button type="button" className="muted" onClick={() => setLimit(Math.min(MOST, 2 * limit))}>

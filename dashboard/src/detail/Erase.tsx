@@ -1,12 +1,11 @@
 import { Trash2 } from "lucide-react";
 import { useState, type ReactNode } from "react";
-import { useRead, useWrite } from "../api/queries";
+import { useWrite } from "../api/queries";
 import { useViewing } from "../api/viewing";
 import { discardAllOf } from "../chat/turns";
 import { Confirm } from "../components/Confirm";
-import { Loaded } from "../components/States";
 import { dropAll } from "../kept";
-import { Losses } from "./Losses";
+import { Losses, usePreview } from "./Losses";
 
 interface Props {
   title: string;
@@ -33,7 +32,7 @@ const loosely = (text: string) => text.normalize().replace(/\s/g, "").toLowerCas
 function Erase({ title, word, onDone, onClose }: Props & { onClose: () => void }) {
   const { owner } = useViewing();
   const [typed, setTyped] = useState("");
-  const preview = useRead("GET forget/preview");
+  const preview = usePreview({});
   const erase = useWrite("DELETE users", () => {
     dropAll(owner);
     discardAllOf(owner);
@@ -59,7 +58,7 @@ function Erase({ title, word, onDone, onClose }: Props & { onClose: () => void }
       onConfirm={() => erase.mutate({})}
       onClose={onClose}
     >
-      <Loaded query={preview}>{(found) => <Losses preview={found} />}</Loaded>
+      <Losses target={{}} />
     </Confirm>
   );
 }

@@ -3,18 +3,14 @@
 import { Trash2 } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import type { Params } from "../api/endpoints";
-import { useRead, useWrite } from "../api/queries";
+import { useWrite } from "../api/queries";
 import { useViewing, Viewing, viewingOf } from "../api/viewing";
 import { Confirm } from "../components/Confirm";
-import { Loaded } from "../components/States";
-import { keep } from "../kept";
-import { draftName } from "./drafts";
-import { Losses } from "./Losses";
-
-type Target = Params<"GET forget/preview">;
+import { dropDraftsOf } from "./drafts";
+import { Losses, usePreview, type Target } from "./Losses";
 
 interface Props {
-  target: Pick<Target, "id" | "session" | "key">;
+  target: Target;
   onDone?: () => void;
 }
 
@@ -39,11 +35,10 @@ export function ForgetButton({ link, children, ...props }: Props & { link?: bool
 
 function Forget({ target, onDone, onClose }: Props & { onClose: () => void }) {
   const { owner, scope } = useViewing();
-  const preview = useRead("GET forget/preview", target);
+  const preview = usePreview(target);
   const endpoint = target.id ? "DELETE memory" : target.session ? "DELETE sessions" : "DELETE knowledge";
-  const forget = useWrite(endpoint, () => {
-    const { facts, procedures, knowledge } = preview.data!;
-    for (const memory of [...facts, ...procedures, ...knowledge]) keep(owner + draftName(memory), undefined);
+  const forget = useWrite(endpoint, (removal) => {
+    dropDraftsOf(owner, removal);
     onClose();
     onDone?.();
   });
@@ -57,7 +52,7 @@ function Forget({ target, onDone, onClose }: Props & { onClose: () => void }) {
       onConfirm={() => forget.mutate({ params: target as Params<typeof endpoint> })}
       onClose={onClose}
     >
-      <Loaded query={preview}>{(found) => <Losses preview={found} />}</Loaded>
+      <Losses target={target} />
       {scope.agent && <p className="muted">What other assistants have taken from this goes too, and is not listed.</p>}
     </Confirm>
   );

@@ -1,7 +1,6 @@
 /** The details of a message, and of a conversation's summary. */
 
 import type { Episode, Message } from "../api/schema";
-
 import { inConversation, SessionLink, ViewLink } from "../components/links";
 import { Prose, Time } from "../components/parts";
 import { wordsOf } from "../memories";

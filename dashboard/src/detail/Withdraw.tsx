@@ -1,15 +1,15 @@
 import { EyeOff, Undo2 } from "lucide-react";
 import { use } from "react";
 import { useWrite } from "../api/queries";
-import type { Removal, RemovalPreview } from "../api/schema";
+import type { Removal } from "../api/schema";
 import { ViewLink } from "../components/links";
 import { Failure } from "../components/States";
 import { counted, listed } from "../format";
-import { Words } from "../words";
+import { Words, type Sort } from "../words";
 
 export function Tally({ verb, removal }: { verb: string; removal: Removal }) {
   const parts = Object.entries(use(Words).nouns)
-    .map(([kind, noun]) => ({ count: removal[kind as keyof RemovalPreview].length, noun }))
+    .map(([kind, noun]) => ({ count: removal[kind as Sort].length, noun }))
     .filter(({ count }) => count)
     .map(({ count, noun }) => counted(count, ...noun));
   return `${verb} ${listed(parts) || "nothing"}.`;

@@ -10,7 +10,6 @@ import { Loaded, Notice } from "../components/States";
 import { knownZone, Zone } from "../time";
 import { Words } from "../words";
 import { Parts } from "./Parts";
-
 import { PLAIN } from "./words";
 
 export function Page() {
@@ -62,7 +61,6 @@ function Remembered() {
         <Notice warn>We cannot connect just now, so this may be out of date. We will keep trying.</Notice>
       )}
       <Parts status={status.data} />
-
       <p className="zone">
         This page is for <bdi>{name}</bdi>. Anyone with your link can open it, so keep the link to yourself. Dates and
         times are in {zone.replaceAll("_", " ")} time.

@@ -7,7 +7,9 @@ import { Paged } from "../components/Paged";
 import { Card, Prose, Time } from "../components/parts";
 import { Empty, Failure } from "../components/States";
 import { ForgetButton } from "../detail/Forget";
+import { shorten } from "../format";
 import { textOf, type Memory } from "../memories";
+import { PLAIN } from "./words";
 
 const PAGE = 20;
 
@@ -61,6 +63,8 @@ function Saved({ title, pages, action }: Props) {
               <li key={memory.id}>
                 <Prose text={textOf(memory)} most={600} />
                 <span className="meta">
+                  {"role" in memory && <bdi>{PLAIN.speaker(memory)}</bdi>}
+                  {"source" in memory && memory.source && <bdi>{shorten(memory.source, 80)}</bdi>}
                   <Time at={memory.at} to="day" />
                 </span>
                 <div className="actions">

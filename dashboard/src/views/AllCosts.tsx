@@ -10,6 +10,8 @@ import { Table } from "../components/Table";
 import { counted, number, shorten } from "../format";
 import { RouteInput } from "../forms/RouteInput";
 import { href, useRoute } from "../route";
+import { Job, otherErrors } from "./Failures";
+import { Retry } from "./Retry";
 
 export const SPENT = ["Calls", "Input tokens", "Output tokens"];
 export const figuresOf = (spent: Spending) => [spent.calls, spent.input_tokens, spent.output_tokens].map(number);
@@ -25,6 +27,9 @@ function Whose({ of: { name, is_shared } }: { of: Overview }) {
 export function AllCosts() {
   const failing = usePages("GET overview/failing", {}, 10, { cursor: "after", field: "subpage", ofServer: true });
   const users = usePages("GET overview", { contains: useRoute().q }, 25, { ofServer: true });
+  const scopes = failing.query.data?.items.map(({ name, is_shared }) =>
+    is_shared ? { shared_memory: name } : { user: name },
+  );
   const total = users.query.data?.total;
   return (
     <>
@@ -37,12 +42,18 @@ export function AllCosts() {
                   <span>
                     <Whose of={each} /> {each.is_shared && <Tag>shared</Tag>}
                   </span>
-                  <Prose text={each.errors.join("\n")} most={600} />
+                  {otherErrors(each).map((error) => (
+                    <Prose key={error} text={error} most={600} />
+                  ))}
+                  {each.jobs?.map((job, place) => (
+                    <Job key={place} {...job} />
+                  ))}
                 </li>
               ))}
             </ul>
           )}
         </Paged>
+        <Retry scopes={scopes ?? []} />
       </Card>
       <Card
         title={total ? counted(total, "user") : "Users"}

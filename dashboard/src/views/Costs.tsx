@@ -3,13 +3,15 @@ import { useRead } from "../api/queries";
 import type { FailingJob, Spending, Status } from "../api/schema";
 import { useViewing } from "../api/viewing";
 import { Tabs } from "../components/links";
-import { Card, Figures, Time } from "../components/parts";
+import { Card, Figures } from "../components/parts";
 import { Empty, Loaded } from "../components/States";
 import { Table } from "../components/Table";
-import { counted, number } from "../format";
+import { number } from "../format";
 import { useRoute } from "../route";
 import { AllCosts, figuresOf, SPENT } from "./AllCosts";
+import { Job } from "./Failures";
 import { Learning } from "./Learning";
+import { Retry } from "./Retry";
 
 export function Costs() {
   const { isMain } = useViewing();
@@ -60,34 +62,18 @@ function Spent({ total, byJob }: { total: Spending; byJob: Status["spending"] })
 }
 
 function Jobs({ jobs }: { jobs: FailingJob[] }) {
+  const { scope } = useViewing();
   return (
     <Card title="Failing jobs">
       {!jobs.length && <Empty icon={CircleCheck} title="No background job is failing" />}
       <ul className="rows stacked">
-        {jobs.map(({ job, cause, attempts, failed_at, retry_at }, place) => (
+        {jobs.map((job, place) => (
           <li key={place}>
-            <span>
-              <span className="name">{job}</span>: {cause}
-            </span>
-            <span className="meta">
-              <span>
-                Failed {counted(attempts, "time")}, last on <Time at={failed_at} />.
-              </span>
-              <span>
-                {retry_at ? (
-                  <>
-                    It is tried again on <Time at={retry_at} />.
-                  </>
-                ) : (
-                  <>
-                    The background has given up; <code>flush()</code> tries it again.
-                  </>
-                )}
-              </span>
-            </span>
+            <Job {...job} />
           </li>
         ))}
       </ul>
+      <Retry scopes={jobs.length ? [scope] : []} />
     </Card>
   );
 }

@@ -24,9 +24,7 @@ export function EntityGraph() {
   );
   const { entities = [], total = 0, focus } = query.data ?? {};
   const size =
-    total > entities.length
-      ? `the ${entities.length} best connected of ${number(total)} entities`
-      : counted(total, "entity", "entities");
+    total > entities.length ? `${entities.length} of ${number(total)} entities` : counted(total, "entity", "entities");
   const title = focus ? <bdi>{`Around ${shorten(focus, 40)}: ${size}`}</bdi> : total ? size : "Entities";
   return (
     <div className="columns wide">

@@ -5,9 +5,11 @@ import { useViewing } from "../api/viewing";
 import { Confirm } from "../components/Confirm";
 import { Notice } from "../components/States";
 import { counted } from "../format";
+import { otherErrors } from "./Failures";
 
 /** The messages that wait to be learned from. Learning costs money, so it asks first. */
-export function Learning({ status: { pending, failed, errors } }: { status: Status }) {
+export function Learning({ status }: { status: Status }) {
+  const { pending, failed } = status;
   const { me } = useViewing();
   const [asking, setAsking] = useState(false);
   const close = () => setAsking(false);
@@ -23,7 +25,7 @@ export function Learning({ status: { pending, failed, errors } }: { status: Stat
       <Notice warn={failed > 0} action={action}>
         {counted(pending, "message")} can be recalled, but {pending === 1 ? "has" : "have"} not been read for facts
         {me.can_chat ? " yet." : ": that needs a model, and this server has none."}
-        {failed > 0 && ` Learning failed for ${counted(failed, "message")}: ${errors.join(" ")}`}
+        {failed > 0 && ` Learning failed for ${counted(failed, "message")}: ${otherErrors(status).join(" ")}`}
       </Notice>
       {asking && (
         <Confirm

@@ -91,7 +91,7 @@ function Packed({ context, short_term, asked }: { context: Context; short_term?:
             {text ? <ExactText text={text} /> : <Empty title="The context is empty" />}
           </Card>
           {short_term && short_term.tokens > 0 && (
-            <Card title="Also given: the session so far" aside={counted(short_term.tokens, "token")}>
+            <Card title="Also given: the session so far" className="so-far" aside={counted(short_term.tokens, "token")}>
               {short_term.summary && (
                 <div className="summary">
                   <Prose text={short_term.summary} />
