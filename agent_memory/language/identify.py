@@ -17,7 +17,7 @@ _OTHER_SCRIPT = regex.compile(r"[\p{L}--\p{Latin}]", regex.V1)
 _OTHER_LETTER = regex.compile(r"[\p{L}--[A-Za-z]]", regex.V1)
 _SMALL_WORD = re.compile(r"\b[A-Za-z][a-z]+\b")
 _LATIN_WORD = regex.compile(r"\p{Latin}+")
-_LEAST_WORDS = 4
+_LEAST_WORDS, _FEW_WORDS = 4, 7
 _CHARACTERS = 1000
 _MARGIN = 3.0  # In natural logarithms of likelihood.
 
@@ -52,6 +52,11 @@ def is_other_language(text: str) -> bool:
     if is_plainly_english(text := text[:_CHARACTERS]):
         return False
     return has_other_letters(text) or (len(_SMALL_WORD.findall(text)) >= _LEAST_WORDS and not understands(text))
+
+
+def hides_its_language(text: str) -> bool:
+    """Whether a text is a few words with no accents, and none that is plainly English."""
+    return len(text.split()) <= _FEW_WORDS and not has_other_letters(text) and not is_plainly_english(text)
 
 
 def other_languages(text: str, *, expected: bool = False) -> tuple[str, ...]:

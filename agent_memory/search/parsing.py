@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agent_memory.embeddings.compact import Compact, evened, quantised
+from agent_memory.index.building import Trait, text_of
 from agent_memory.index.messages import MessageTable
 from agent_memory.index.reader import IndexReader
 from agent_memory.index.segment import Ints
 from agent_memory.index.table import Table
 from agent_memory.language.dates import Period, looking_ahead, periods
+from agent_memory.language.identify import hides_its_language, other_languages
 from agent_memory.language.other_dates import other_periods
 from agent_memory.language.requests import Request, asks_what_the_assistant_said, in_first_person
 from agent_memory.language.text import terms as split_terms
@@ -28,6 +30,7 @@ from agent_memory.search.question import Question
 MAX_TERMS = 32
 MAX_PERIODS = 6
 _DAY = 86400
+_LATEST_MESSAGES, _FOREIGN_SHARE, _SAMPLE_CHARACTERS = 12, 0.4, 100
 # People tell of a day for some days after it.
 _TOLD_WITHIN_DAYS, _TOLD_LATER = 7, 0.6
 # Embedders blur identifiers, and one trained on English cannot read other scripts: such terms must match exactly.
@@ -121,6 +124,19 @@ def _is_under_way(reader: IndexReader, query: Query, question: Question, number:
     return isinstance(message, Message) and (message.session == session or message.content == query.text)
 
 
+def _languages(query: Query, reader: IndexReader) -> tuple[str, ...]:
+    """Return the languages that a query may be in. If it is too short to tell by, the user's own is one of them."""
+    if not hides_its_language(query.text):
+        return query.languages
+    messages = reader.messages
+    latest = np.flatnonzero(messages.from_user)[-_LATEST_MESSAGES:]
+    foreign = latest[messages.traits[messages.first_row[latest]] & Trait.UNJUDGED.value > 0]
+    if len(foreign) <= _FOREIGN_SHARE * len(latest):
+        return query.languages
+    said = " ".join(text_of(each.record)[:_SAMPLE_CHARACTERS] for each in reader.read_messages(foreign))
+    return *other_languages(said), *query.languages
+
+
 def _as_meant(
     query: Query, question: Question, now: datetime, reader: IndexReader, *, names: bool
 ) -> tuple[Request, list[Period], Ints]:
@@ -130,7 +146,8 @@ def _as_meant(
         request = Request(general=0, advice=0, lookup=1 - request.previous, previous=request.previous, remark=0)
     # "What shall I cook tonight?" does not ask what was said today.
     ahead = request.advice > 0.5
-    dated = other_periods(query.text, today, query.languages, looks_back=request.lookup + request.previous > 0.3)
+    languages = _languages(query, reader)
+    dated = other_periods(query.text, today, languages, looks_back=request.lookup + request.previous > 0.3)
     dated = dated or periods(looking_ahead(query.text) if ahead else query.text, today)
     named_periods = [each for each in dated if not ahead or each.end <= today][:MAX_PERIODS]
     previous = np.zeros(0, np.intp)
