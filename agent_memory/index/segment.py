@@ -44,7 +44,7 @@ SECRET = np.dtype([("row", "<i4"), ("start", "<i4"), ("end", "<i4")])
 ATTRIBUTE = np.dtype([("row", "<i4"), ("field", "<u8"), ("value", "<u8"), ("order", "S40")])
 KINDS = ("user", "assistant", "tool", "system", "fact", "knowledge", "procedure", "episode")
 
-LAYOUT = 5
+LAYOUT = 6
 """Raise it when a segment would be built otherwise from the same rows. Saved ones are then built again."""
 _SECRETS_MODEL = files("agent_memory.language").joinpath("weights", "secrets.npz")
 _VERSION = zlib.crc32(f"{LAYOUT} {Stemmer.version()}".encode() + _SECRETS_MODEL.read_bytes())

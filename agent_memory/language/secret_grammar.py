@@ -32,32 +32,33 @@ THINGS = """
     whatsapp telegram twitter tiktok linkedin wechat line kakao naver netflix spotify amazon paypal steam discord github
     zoom slack excel word bitwarden keepass lastpass app apps laptop notebook tablet smartphone computer browser server
     online web website site account login reset manager bank vpn ssh sql mysql pdf zip sms pin atm hash bcrypt
-    python java javascript docker bash default null none random okay"""
+    python java javascript docker bash default null none random okay error invalid incorrect failed expired timeout
+    user username usuario usuário utente benutzer benutzername nutzer identifiant gebruiker użytkownik логин"""
 
 GRAMMARS = {
-    "de": """label: passwort* passwörter kennwort* is: ist war lautet lautete heißt heisst wäre sei bleibt sein lauten
-        set: *änder* *wechsel* *setz* *stellt stelle~ nehme~ nimm genommen *nutze~ *nutzt verwende~ *wählt wähle~
+    "de": """label: passwort* passwörter kennwort* is: ist is war lautet lautete heißt heisst wäre sei bleibt sein
+        lauten set: *änder* *wechsel* *setz* *stellt stelle~ nehme~ nimm genommen *nutze~ *nutzt verwende~ *wählt wähle~
         vergeben festgelegt gemacht aktualisiert to: auf in zu as: als my: mein~ unser~ dein~ ihr~ der die das den dem
-        des ein~ of: für von vom im am beim bei zum zur nach aus über unter ohne wegen durch vor with: mit skip: seit
-        letzte~ woche~ monat~ tagen kurzem glaube denke ganz_einfach ich wir du es er sie mir mich dir habe~ hab hat
-        hatte wurde wird soll jetzt nun heute gestern morgen immer noch schon wieder übrigens eigentlich einfach leider
-        aktuell* momentan derzeit inzwischen mittlerweile gerade neu~ alt~ nur auch halt eben mal bitte doch also dann
-        damals früher natürlich nämlich wohl endlich wirklich ab_sofort ab_jetzt ab_heute nach_wie_vor das_wort
-        weiterhin geworden worden überall kürzlich bereits ja not: nicht nie kein~ sehr viel ziemlich total ganz so wie
-        was warum wann wo welche~ echt and: und aber oder weil dass denn wenn ob thing: handy konto rechner telefon
-        arbeit remark: vergessen falsch richtig korrekt *sicher~ schwach~ stark~ kurz~ lang~ abgelaufen *gültig weg
-        geheim gut~ schlecht kompliziert wichtig gleich *selbe leer nötig erforderlich bekannt verloren gestohlen *lich
-        an*meld* ein*logg* gesperrt gespeichert gehackt geknackt geleakt geschützt verschlüsselt aufgeschrieben notiert
-        schwer schwierig leicht anders okay anraten""",
-    "nl": """label: wachtwoord* is: is was luidt wordt blijft set: verander* *wijzig* gezet zet *steld gebruik~ gekozen
-        kies aangepast gemaakt to: in naar op as: als my: mijn ons onze je jouw de het een dat dit of: van voor bij aan
-        uit door with: met skip: sinds vorige week maand denk ik we wij heb hebben heeft nu vandaag gisteren trouwens
-        gewoon nog steeds altijd weer al nieuw~ oud~ eigenlijk momenteel tegenwoordig voortaan net even hoor dus ook
-        helaas geworden overal not: niet geen te heel erg zeer veel hoe wat waarom best and: en maar of omdat want
-        thing: telefoon werk remark: vergeten kwijt fout verkeerd *juist *veilig zwak sterk kort lang verlopen *geldig
-        geheim goed slecht belangrijk handig *zelfde *lijk opgeslagen gestolen nodig simpel verplicht gehackt gelekt
-        geblokkeerd gereset bewaard""",
-    "sv": """label: lösenord* is: är var blir lyder set: bytt~ byt~ ändra~ satt~ sätt~ använd~ valt valde to: till
+        des ein~ of: für fürs von vom im am beim bei zum zur nach aus über unter ohne wegen durch vor with: mit
+        skip: seit letzte~ woche~ monat~ tagen kurzem glaub~ denke wie_immer ganz_einfach ich wir du es er sie mir mich
+        dir habe~ hab hat hatte wurde wird soll jetzt nun heute gestern morgen immer noch schon wieder übrigens
+        eigentlich einfach leider aktuell* momentan derzeit inzwischen mittlerweile gerade neu~ alt~ nur auch halt eben
+        mal bitte doch also dann damals früher natürlich nämlich wohl endlich wirklich ab_sofort ab_jetzt ab_heute
+        nach_wie_vor das_wort weiterhin geworden worden überall kürzlich bereits ja not: nicht nie kein~ sehr viel
+        ziemlich total ganz so wie was warum wann wo welche~ echt gar irgend* hinten unten oben and: und aber oder weil
+        dass denn wenn ob thing: handy konto rechner telefon arbeit remark: vergessen falsch richtig korrekt *sicher~
+        schwach~ stark~ kurz~ lang~ abgelaufen *gültig weg geheim gut~ schlecht kompliziert wichtig gleich *selbe leer
+        nötig erforderlich bekannt verloren gestohlen *lich an*meld* ein*logg* gesperrt gespeichert gehackt geknackt
+        geleakt geschützt verschlüsselt aufgeschrieben notiert schwer schwierig leicht anders okay anraten""",
+    "nl": """label: wachtwoord* maybe: ww is: is was luidt wordt blijft set: verander* *wijzig* gezet zet *steld
+        gebruik~ gekozen kies aangepast gemaakt to: in naar op as: als my: mijn ons onze je jouw de het een dat dit
+        of: van voor bij aan uit door with: met skip: sinds vorige week maand denk ik we wij heb hebben heeft nu vandaag
+        gisteren trouwens gewoon nog steeds altijd weer al nieuw~ oud~ eigenlijk momenteel tegenwoordig voortaan net
+        even hoor dus ook helaas geworden overal not: niet geen te heel erg zeer veel hoe wat waarom best ergens achter
+        onder and: en maar of omdat want thing: telefoon werk remark: vergeten kwijt fout verkeerd *juist *veilig zwak
+        sterk kort lang verlopen *geldig geheim goed slecht belangrijk handig *zelfde *lijk opgeslagen gestolen nodig
+        simpel verplicht gehackt gelekt geblokkeerd gereset bewaard""",
+    "sv": """label: lösenord* lösen is: är var blir lyder set: bytt~ byt~ ändra~ satt~ sätt~ använd~ valt valde to: till
         as: som my: mitt vårt ditt det ett den min of: på för i av från with: med skip: sedan förra veckan jag vi har
         hade nu numera idag igår i_dag i_går förresten fortfarande alltid bara redan igen ny~ gamla faktiskt ju just
         tyvärr helt_enkelt not: inte aldrig mycket alldeles väldigt ganska så hur vad and: och men eller att
@@ -69,17 +70,17 @@ GRAMMARS = {
         ny~ gamle faktisk not: ikke aldri~ meget veldig alt så hvordan hvad hva and: og men eller at thing: bank~ mobil~
         remark: glem* forkert feil *sikker~ svag~ svak~ stærk~ sterk~ kort lang~ udløbet utløpt *gyldig~ hemmelig~ god~
         dårlig~ vigtig~ viktig~ samme væk borte gemt lagret""",
-    "es": """label: contraseña* contrasena* clave claves is: es era será sería sea ser siendo quedó queda set: cambi*
-        puse puesto pongo poner pon uso usar usando usé utiliz* elegí elegido escog* establec* configur* actualic*
-        actualiz* dejé to: a por as: como my: mi mis tu su nuestra la el las los una un esta esa of: de del para en al
-        que sin sobre with: con skip: desde hace semana mes pasad~ días creo yo me te le lo se he ha tengo ahora hoy
-        ayer anoche mañana ya siempre todavía aún sigue nueva nuevo vieja antigua anterior actual solo también antes
-        por_cierto de_nuevo en_realidad de_momento por_ahora otra_vez la_palabra pues bueno igual acabo *mente not: no
-        nunca muy demasiado bastante tan más menos poco cómo cuál qué dónde algo and: y pero o porque si aunque
-        thing: correo banco móvil celular cuenta ordenador trabajo remark: olvid* *ible personal *correct~ *segur~ débil
-        fuerte larg~ cort~ fácil difícil *válid~ caduc* expir* bloque* secreta privada importante obligatoria necesaria
-        buena mala mism~ otra diferente distinta errónea sencilla simple complicada compleja temporal urgente está
-        medianoche mediodía menudo veces tiempo seguridad error favor diario""",
+    "es": """label: contraseña* contrasena* clave claves la_contra mi_contra is: es era será sería sea ser siendo quedó
+        queda set: cambi* puse puesto pongo poner pon uso usar usando usé utiliz* elegí elegido escog* establec*
+        configur* actualic* actualiz* dejé to: a por as: como my: mi mis tu su nuestra la el las los una un esta esa
+        of: de del para en al que sin sobre with: con skip: desde hace semana mes pasad~ días creo yo me te le lo se he
+        ha tengo ahora hoy ayer anoche mañana ya siempre todavía aún sigue nueva nuevo vieja antigua anterior actual
+        solo también antes por_cierto de_nuevo en_realidad de_momento por_ahora otra_vez la_palabra pues bueno igual
+        acabo *mente not: no nunca muy demasiado bastante tan más menos poco cómo cuál qué dónde algo and: y pero o
+        porque si aunque thing: correo banco móvil celular cuenta ordenador trabajo remark: *ísim~ olvid* *ible personal
+        *correct~ *segur~ débil fuerte larg~ cort~ fácil difícil *válid~ caduc* expir* bloque* secreta privada
+        importante obligatoria necesaria buena mala mism~ otra diferente distinta errónea sencilla simple complicada
+        compleja temporal urgente está medianoche mediodía menudo veces tiempo seguridad error favor diario""",
     "ca": """label: contrasenya* is: és era serà set: canvi* posa~ poso faig_servir utilitz* to: a per as: com_a my: la
         el meva meu nostra una l of: de del d amb en per_a skip: jo he ara avui ahir encara sempre nova ja per_cert
         *ment not: no molt massa com quina and: i però o perquè thing: correu banc mòbil remark: oblid* *correcta
@@ -90,31 +91,32 @@ GRAMMARS = {
         with: com skip: desde semana mês passad~ acho eu ela tenho agora hoje ontem amanhã já sempre ainda continua nova
         novo antiga atual só também aliás mesmo tipo então de_novo na_verdade a_palavra passou *mente not: não nunca
         muito bem tão mais meio qual bastante demasiado and: e mas ou porque se thing: banco celular telemóvel conta
-        aplicativo roteador computador remark: esquec* *ível *ável pessoal errada *correta *segura fraca forte longa
-        curta fácil difícil *válida expir* bloque* secreta importante obrigatória necessária boa ruim mesma outra
+        aplicativo roteador computador remark: *íssim~ esquec* *ível *ável pessoal errada *correta *segura fraca forte
+        longa curta fácil difícil *válida expir* bloque* secreta importante obrigatória necessária boa ruim mesma outra
         diferente igual simples complicada temporária urgente está ficar poder ter fazer entrar acessar evitar proteger
         segurança engano favor""",
     "fr": """label: mot_de_passe mots_de_passe mdp is: est était sera serait reste devient set: chang* modifi* mis mets
         mettre utilis* choisi~ défini~ remplac* pris réinitialis* to: en par pour à as: comme en_guise_de en_tant_que
         my: mon ma mes notre ton votre son le la les l un une ce cet of: de du des d dans sur au aux que qu chez sans
-        with: avec skip: depuis semaine mois derni* crois je j ai a c ça il on nous me m maintenant désormais toujours
-        encore déjà hier aujourd hui demain nouveau ancien actuel juste aussi donc bien devenu au_fait en_fait
-        d_ailleurs du_coup à_présent tout_simplement le_mot soir matin partout *ement not: ne n pas plus jamais très
-        trop assez si comment quel pourquoi peu and: et mais ou car parce thing: banque box compte téléphone portable
-        ordinateur navigateur remark: oubli* *ible in*able personnel perdu *correct faux *valide faible fort long court
-        facile difficile expir* bloqu* secret important obligatoire sûr sécuris* bon mauvais simple compliqué complexe
-        nul différent identique erroné enregistré refusé piraté requis nécessaire urgent temporaire ligne sécurité
-        erreur être pouvoir janvier février mars avril mai juin juillet août septembre octobre novembre décembre""",
+        sous derrière with: avec skip: depuis semaine mois derni* crois je j ai a c ça il on nous me m maintenant
+        désormais toujours encore déjà hier aujourd hui demain nouveau ancien actuel juste aussi donc bien devenu
+        au_fait en_fait d_ailleurs du_coup à_présent tout_simplement le_mot soir matin partout *ement not: ne n pas plus
+        jamais très trop assez si comment quel pourquoi peu and: et mais ou car parce thing: banque box compte téléphone
+        portable ordinateur navigateur remark: oubli* *ible in*able personnel perdu *correct faux *valide faible fort
+        long court facile difficile expir* bloqu* secret important obligatoire sûr sécuris* bon mauvais simple compliqué
+        complexe nul différent identique erroné enregistré refusé piraté requis nécessaire urgent temporaire ligne
+        sécurité erreur être pouvoir janvier février mars avril mai juin juillet août septembre octobre novembre
+        décembre""",
     "it": """label: parola_d'ordine parola_segreta is: è era sarà sarebbe resta rimane diventa essere set: cambi*
         modific* mess~ metto mettere impost* uso usat~ usare scelt~ sostitui* aggiorn* reimpost* to: in su con a
         as: come my: mia mio nostra tua sua la il lo le l una un questa of: di del della dell dello per da dal nel nella
-        sul sulla al alla che senza with: con_la skip: settimana mese scors~ credo io ho ha mi adesso ora oggi ieri
-        domani stamattina sempre ancora già nuova vecchia attuale solo anche comunque stata diventata proprio
+        sul sulla al alla che senza sotto dietro with: con_la skip: settimana mese scors~ credo io ho ha mi adesso ora
+        oggi ieri domani stamattina sempre ancora già nuova vecchia attuale solo anche comunque stata diventata proprio
         tra_l_altro a_proposito la_parola ormai *mente not: non mai molto troppo abbastanza così più poco qual quale
-        and: e ma o perché se però thing: posta banca telefono cellulare conto ufficio remark: dimentic* *ibile *abile
-        personale sbagliata errata *corretta giusta *sicura debole forte lunga corta facile difficile *valida scadut~
-        blocc* segreta importante obbligatoria necessaria buona stessa uguale diversa semplice complicata salvata
-        urgente fretta sicurezza""",
+        and: e ma o perché se però thing: posta banca telefono cellulare conto ufficio remark: *issim~ dimentic* *ibile
+        *abile personale sbagliata errata *corretta giusta *sicura debole forte lunga corta facile difficile *valida
+        scadut~ blocc* segreta importante obbligatoria necessaria buona stessa uguale diversa semplice complicata
+        salvata urgente fretta sicurezza""",
     "ro": """label: parolă parolei parolam* parola_mea maybe: parola is: este e era fi rămâne set: schimb* pus setat
         folos* ales to: în cu as: ca drept my: mea noastră ta o un of: de la pentru pe din skip: eu am mi acum azi
         astăzi ieri tot încă mereu nouă noua veche apropo doar deja va not: nu foarte prea cum care mai and: și dar sau
@@ -168,29 +170,29 @@ GRAMMARS = {
     "sq": """label: fjalëkalim* is: është ishte set: ndrysh* ndërr* vendos* përdor* to: në as: si my: im ime i e një
         of: për me nga të skip: unë kam tani sot dje ende ri vjetër not: nuk shumë cili and: dhe por ose remark: harro*
         harru* gabuar saktë dobët fortë shkurtër gjatë sigurt skadua~""",
-    "id ms": """label: kata_sandi sandi sandinya sandiku kata_laluan is: adalah ialah yaitu iaitu set: *ganti* *ubah
-        *tukar *pakai pake *gunakan atur set bikin to: jadi menjadi ke kepada dengan as: sebagai my: saya aku ku gue
-        kami kita anda kamu nya ini itu of: untuk buat di dari pada yang skip: sekarang kini kemarin semalam tadi
-        hari_ini sudah udah telah masih baru lama selalu lagi cuma hanya saja aja sih ya dong kok tetap not: tidak tak
-        nggak gak bukan belum terlalu sangat kurang bagaimana gimana apa cara and: dan tapi tetapi atau karena kalau
-        thing: kantor akun akaun rumah hp ponsel remark: *lupa salah benar betul lemah kuat pendek panjang aman selamat
-        mudah sulit susah penting rahasia sama hilang kedaluwarsa kadaluarsa *blokir *retas *simpan terkunci ditolak
-        bocor""",
-    "vi": """label: mật_khẩu mat_khau is: là la set: đổi doi đặt dat dùng chọn lấy để to: thành thanh sang as: làm
-        my: tôi mình em anh tớ toi of: của cho ở trên trong với cua skip: đã vừa mới cũ bây_giờ giờ hiện_tại hôm_qua
-        hôm_nay vẫn luôn rồi nhé nha ạ đó chỉ lại not: không chưa quá rất gì sao bao_nhiêu and: và nhưng hoặc vì
+    "id ms": """label: kata_sandi sandi sandinya sandiku kata_laluan passwordku passwordnya is: adalah ialah yaitu iaitu
+        set: *ganti* *ubah *tukar *pakai pake *gunakan atur set bikin to: jadi menjadi ke kepada dengan as: sebagai
+        my: saya aku ku gue kami kita anda kamu nya ini itu of: untuk buat di dari pada yang skip: sekarang kini kemarin
+        semalam tadi hari_ini sudah udah telah masih baru lama selalu lagi cuma hanya saja aja sih ya dong kok tetap
+        not: tidak tak nggak gak bukan belum terlalu sangat kurang bagaimana gimana apa cara and: dan tapi tetapi atau
+        karena kalau thing: wifinya kantor akun akaun rumah hp ponsel remark: *lupa salah benar betul lemah kuat pendek
+        panjang aman selamat mudah sulit susah penting rahasia sama hilang kedaluwarsa kadaluarsa *blokir *retas *simpan
+        terkunci ditolak bocor""",
+    "vi": """label: mật_khẩu mat_khau maybe: mk is: là la set: đổi doi đặt dat dùng chọn lấy để to: thành thanh sang
+        as: làm my: tôi mình em anh tớ toi of: của cho ở trên trong với cua skip: đã vừa mới cũ bây_giờ giờ hiện_tại
+        hôm_qua hôm_nay vẫn luôn rồi nhé nha ạ đó chỉ lại not: không chưa quá rất gì sao bao_nhiêu and: và nhưng hoặc vì
         remark: quên sai đúng yếu mạnh ngắn dài an_toàn bí_mật hết_hạn quan_trọng bắt_buộc cần một cái điều
         thành_công""",
     "sw": """label: nenosiri nywila is: ni ilikuwa set: *badili* *weka *tumia to: kuwa as: kama my: langu yangu letu
         of: la ya kwa kwenye skip: sasa leo jana bado jipya mpya tu not: si sio sana gani nini and: na lakini au
         remark: *sahau dhaifu salama fupi refu ndefu rahisi muhimu siri sahihi""",
-    "ru": """label: парол* is: это был будет стал звучит set: *менял~ *менил~ *менять смени~ измени* *ставил~ *ставь
-        установ* использу* задал~ выбрал~ сделал~ придумал~ to: на as: как в_качестве my: мой моя моего наш свой твой
-        ваш его её этот of: от для к в во с из у по без skip: я мы он меня нас мне у_меня у_нас теперь сейчас сегодня
-        вчера завтра кстати всегда всё все ещё еще уже опять снова нов~ стар~ текущий просто только тоже же вот такой
-        везде недавно по-прежнему если_что слово пожалуйста not: не нет слишком очень довольно какой где почему зачем
-        and: и но а или что если потому thing: почт~ вайфа~ вай-фа~ телефон~ банк~ компьютер~ ноутбук~ роутер~ сайт~
-        аккаунт~ работ~ госуслуг~ remark: забы* помню *верный *правильный слабый *надёжн~ *надежн~ *сложн~ прост~
+    "ru": """label: парол* пасс is: это был будет стал звучит set: *менял~ *менил~ *менять смени~ измени* *ставил~
+        *ставь установ* использу* задал~ выбрал~ сделал~ придумал~ to: на as: как в_качестве my: мой моя моего наш свой
+        твой ваш его её этот of: от для к в во с из у по без skip: я мы он меня нас мне у_меня у_нас теперь сейчас
+        сегодня вчера завтра кстати всегда всё все ещё еще уже опять снова нов~ стар~ текущий просто только тоже же вот
+        такой везде недавно по-прежнему если_что слово пожалуйста not: не нет слишком очень довольно какой где почему
+        зачем and: и но а или что если потому thing: почт~ вайфа~ вай-фа~ телефон~ банк~ компьютер~ ноутбук~ роутер~
+        сайт~ аккаунт~ работ~ госуслуг~ remark: забы* помню *верный *правильный слабый *надёжн~ *надежн~ *сложн~ прост~
         коротк~ длинн~ *безопасн~ истёк истек устарел нужен важен друг~ секрет потерял~ украл~ взломал~ *блокирован
         сохран* изменён изменен утёк *тся *лся *ить *ать *ает *ходит всякий менеджер введи* придумай напомни""",
     "uk": """label: парол* is: це є був буде став set: *мінив *мінила *міняв *міняла постави* встанови* використову*
@@ -232,6 +234,9 @@ GRAMMARS = {
         आपका यह of: का की के को से में पर लिए skip: मैं मैंने अब आज कल अभी नया पुराना फिर वैसे तो भी ही हमेशा बस
         not: नहीं बहुत क्या कैसे काफी and: और लेकिन या कि thing: बैंक फोन ईमेल वाईफाई remark: भूल* गलत ग़लत सही कमजोर
         कमज़ोर मजबूत मज़बूत सुरक्षित आसान छोटा लंबा जरूरी ज़रूरी याद रीसेट चोरी हैक एक्सपायर काम गया सेव चेंज""",
+    "hi-Latn": """is: hai tha hoga set: rakh* badal* kar kiya diya my: mera mere apna hamara of: ka ki ke ko se mein
+        skip: maine ab aaj abhi naya purana yaar bhai toh bhi not: nahi nahin bahut kya kaise and: aur lekin
+        remark: bhool* bhul* galat sahi kamzor yaad gaya kaam""",
     "bn": """label: পাসওয়ার্ড is: হলো হল হচ্ছে ছিল set: বদলে পরিবর্তন করে~ করেছি দিয়েছি রেখেছি my: আমার আমাদের এই
         skip: আমি এখন আজ গতকাল নতুন পুরনো আবার not: না নেই খুব কী কি কীভাবে and: এবং কিন্তু আর remark: ভুল~ দুর্বল সঠিক
         নিরাপদ সহজ ছোট গেছি মনে কাজ রিসেট""",

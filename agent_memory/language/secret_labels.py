@@ -45,10 +45,12 @@ _KINDS = {
     "lock": """door gate alarm safe garage lock padlock lockbox keybox keysafe keypad vault building entry
         entrance panel buzzer intercom voicemail atm cash_machine""",
     "wifi": "wifi wi wlan wpa wpa0 hotspot network",
-    "enter": "type typed typing enter entered entering keyed punch punched tap tapped tried trying put_in key_in",
+    "enter": """type typed typing enter entered entering keyed punch punched tap tapped tried trying put_in key_in i_put
+        input press pressed presses pressing dial dialled dialed""",
     "open": "open opens unlock unlocks unlocked disarm get_in get_into gets_in gets_you locked get_me logs_me",
     "refuse": """reject rejects rejected rejecting refuses refused accept accepts accepted accepting recognise recognize
-        incorrect invalid wrong wont_take doesnt_take wont_let stopped_taking""",
+        incorrect invalid wrong wont_take doesnt_take wont_let stopped_taking wont_have doesnt_like bounces bounced
+        bouncing kicks kicked denied denies""",
     "change": "change changed changing set reset updated switched made",
     "user": "user username someone admin root",
     "other": """order ticket invoice tracking flight booking reservation ref reference confirmation member case issue

@@ -27,7 +27,7 @@ _MADE_UP = regex.compile(
 _QUOTED = regex.compile(
     r"""(?<![\p{Latin}\d])["“„«「『‘'] ?([^\s"“”«»「」『』][^"“”«»「」『』\n]{2,60}?) ?["”“»」』’']"""
 )
-_PROSE = regex.compile(r"(?=(?:\S* ){7})[A-Za-z ,.?!'-]+")
+_PROSE = regex.compile(r"(?=(?:\S* ){4})[A-Za-z ,.?!'-]+")
 _CLAUSE_END = regex.compile(r"[,.;!?，。；！？،؟।\n]|\Z")
 _LABEL_REACH, _WORDS_REACH, _OTHER_REACH, _BESIDE = 80, 45, 20, 2
 _FEWEST_DIGITS = 3
@@ -58,6 +58,8 @@ def is_talk(text: str, start: int, end: int) -> bool:
     cues = secret_words.cues(text)
     if {cue.kind for cue in cues} - {"history"} == {"harmless"} and not is_code(text[start:end]):
         return text[start:end].isalpha() or bool(_YEAR.fullmatch(text, start, end))
+    if text[start:end].isdecimal() and not any(cue.kind in _LABELS for cue in cues):
+        return _is_something_else(text, cues, start, end) and is_other_language(text)
     return secret_plain.is_talk(text, cues, start, end)
 
 
@@ -108,18 +110,20 @@ def _in_other_language(text: str, near: Sequence[Cue], start: int, end: int) -> 
 def _kinds_near(text: str, cues: Sequence[Cue], start: int, end: int) -> set[str] | None:
     """Return the kinds of the telling words near a value, or None if it is in English or is named as no secret."""
     near = [cue for cue in _near(cues, start, end, _LABEL_REACH) if not start <= cue.start < end]
-    before = [cue for cue in near if cue.end <= start]
-    if not _in_other_language(text, near, start, end):
-        return None
-    # In "código postal 28013" and "erreur avec le code 50012", the code is of the other kind.
-    named = [cue.kind for cue in before[-2:] if start - cue.end < _OTHER_REACH]
-    if "other" in named and named[-1] in ("other", "code") and _LABELS.isdisjoint(named):
-        return None
-    if named[-1:] == ["other"] and start - before[-1].end <= _BESIDE and text[start:end].isdecimal():
+    if not _in_other_language(text, near, start, end) or _is_something_else(text, near, start, end):
         return None
     # Only a sure label reaches back from a later clause.
     clause_end = next(_CLAUSE_END.finditer(text, end, end + _LABEL_REACH)).start()
     return {cue.kind for cue in near if cue.start < clause_end or cue.kind in _LABELS} - {"other"}
+
+
+def _is_something_else(text: str, cues: Sequence[Cue], start: int, end: int) -> bool:
+    """Whether a value is named as no secret, as in "código postal 28013" and "erreur avec le code 50012"."""
+    before = [cue for cue in cues if cue.end <= start]
+    named = [cue.kind for cue in before[-2:] if start - cue.end < _OTHER_REACH]
+    if "other" in named and named[-1] in ("other", "code") and _LABELS.isdisjoint(named):
+        return True
+    return named[-1:] == ["other"] and start - before[-1].end <= _BESIDE and text[start:end].isdecimal()
 
 
 def _is_named(text: str, cues: Sequence[Cue], start: int) -> bool:

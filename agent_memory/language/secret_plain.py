@@ -36,9 +36,11 @@ _GIVEN = rf"""
     | S{_CLAUSE} L{_CLAUSE} P _ T [X0] | L{_CLAUSE} P _ T [X0] S              # ... from X to Y
     | (?:^|[.,J:]) F* X? _ F* C [FDO]* L                                      # X is my new password
     | (?:^|[.,JSF]) _ F* A [FDO]* L | S F* _ [PT] L                           # I use X as my password
-    | A [FDO]* L (?:PD?[OX])? F* S F* _                                       # as my password I use X
+    | A [FDO]* L (?:PD?[OX])? F* (?: S F* _ | _ S )                           # as my password I use X
     | L (?:PD?[OX])? F* _ C [CF]* (?:[.,J]|$)                                 # ... that my password X is
     | _ , F* C D? L (?:[.,J]|$)                                               # type X, it is the password
+    | (?:^|[.,J]) [FD]* L [PT]? D? O F* _ F* (?:[.,J]|$)                      # password for the wifi X
+    | (?:^|[.,J]) O X ,? L F* _ F* (?:[.,J]|$)                                # user sam password X
     | L , _ ,                                                                 # my password, X, fails
 """
 _WITHOUT_COPULA = rf"(?:^|[.,J]) [^.,JRN]* L [DFO]* (?:[PT]D?[OX]O?)? [DF]* (?:,F+,)? _ {_END} | SD?L,F+_{_END}"
@@ -74,17 +76,14 @@ def find(text: str, cues: Sequence[Cue], answer: int = 0) -> Iterator[Span]:
 
 
 def is_talk(text: str, cues: Sequence[Cue], start: int, end: int) -> bool:
-    """Whether some words after a label all have a role, apart from a password that `find` gives more exactly."""
+    """Whether some words near a label are part of a sentence, since one of them has a role."""
     if text[:start].rstrip().endswith(tuple(":=\"'“„«‘")):
         return False
-    for cue in cues:
-        if cue.kind == "password" and (reading := _read(text, cue)):
-            given = list(_given(text, *reading))
-            inside = [word for word in reading[1] if start < word.end and word.start < end]
-            rest = [word for word in inside if not any(first <= word.start < last for first, last in given)]
-            # A phrase that starts with the password may be a passphrase.
-            if rest and rest[0] == inside[0] and rest[-1].end <= end and all(word.role not in "X0" for word in rest):
-                return True
+    for language, words in filter(None, (_read(text, cue) for cue in cues if cue.kind == "password")):
+        roles = {word.role for word in words if start < word.end and word.start < end}
+        # A phrase that starts with the password may be a passphrase.
+        if "0" not in roles and roles - {"X"} and all(first != start for first, _ in _given(text, language, words)):
+            return True
     return False
 
 

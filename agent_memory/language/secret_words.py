@@ -70,7 +70,7 @@ _WORDS = {
         почтов* промокод* заказ* замовлен* рейс* номер_телефона артикул* σφάλμα* ταχυδρομικ* שגיאה הזמנה خطأ بريدي
         خصم طلب رقم_الهاتف خطا त्रुटि एरर ऑर्डर पिन_कोड पिनकोड ไปรษณีย์ 邮编 邮政 错误 錯誤 报错 订单 訂單 快递 单号
         航班 电话号 型号 端口 エラーコード エラー番号 郵便番号 注文 型番 電話番号 クーポン 오류_코드 에러_코드
-        우편번호 주문 전화번호 쿠폰""",
+        우편번호 주문 전화번호 쿠폰 ligne línea linha zeile riga строк*""",
     # The longest match wins, so these hide the labels in them.
     "harmless": """
         palabra_clave palabras_clave año_clave fecha_clave factor_clave punto_clave momento_clave pieza_clave

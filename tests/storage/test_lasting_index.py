@@ -131,7 +131,7 @@ def test_a_segment_is_built_as_its_layout_says():
     text = "My password is Otter!2291, and I'm flying to Köln on 4 May?"
     encoded = Encoded(np.eye(1, 4, dtype=np.float32), np.array([[0, len(text)]], np.int32))
     dumped = building.build([ToIndex(1, 1, Message("m", "user", text, START), encoded, secrets.find(text))]).dump()
-    assert (segment.LAYOUT, zlib.crc32(dumped[8:])) == (5, 2942743259)
+    assert (segment.LAYOUT, zlib.crc32(dumped[8:])) == (6, 2942743259)
 
 
 def test_replaced_values_and_expired_facts_leave_the_disk_with_no_compaction(
