@@ -16,8 +16,8 @@ _LONGEST_SENTENCE = 200
 _QUESTIONS = 3
 QUESTION_MARKS = ("?", "？", "؟")
 _FAMILIAR = 0.5
-_DOUBT_IN_TRANSLATION = 0.1
-_BARE_WORDS, _BARE_BYTES, _BARE_ADVICE = 4, 27, 0.4
+_DOUBT_IN_TRANSLATION, _SURELY_GENERAL = 0.1, 0.65
+_BARE_WORDS, _BARE_BYTES, _TERMS_BYTES, _BARE_ADVICE = 4, 27, 18, 0.4
 
 _ASSISTANT_SAID = re.compile(
     r"\b(?:did you|you (?:had |have )?(?:said|told|gave|wrote|sent|made|came up|\w+[^e]ed)\b|"
@@ -64,9 +64,15 @@ def classify(
     read = example(text, vector, multilingual=multilingual)
     doubt = max(dependence, 1 - min(1.0, familiar / _FAMILIAR) if read.english else _DOUBT_IN_TRANSLATION)
     request = Request(*((1 - doubt) * model.chances(read) + doubt * _UNKNOWN).tolist())
+    if not read.english:
+        # A vector barely shows the "my" that tells "What is my pet called?" from general knowledge.
+        unsure = request.general * (request.general < _SURELY_GENERAL)
+        request = request._replace(general=request.general - unsure, lookup=request.lookup + unsure)
     if is_bare(text):
         # Search terms look for something, though they may also ask for advice, as "dinner ideas" does.
-        advice = min(request.advice, _BARE_ADVICE)
+        # Outside English, all but the shortest may be a whole request, whose small words we do not know.
+        whole = not read.english and _size(text) > _TERMS_BYTES
+        advice = request.advice if whole else min(request.advice, _BARE_ADVICE)
         return request._replace(
             general=0, remark=0, advice=advice, lookup=1 - advice - request.previous - request.greeting
         )
@@ -76,14 +82,15 @@ def classify(
 def is_bare(text: str) -> bool:
     """Whether a query is a few search terms, with none of the small words of a sentence."""
     # We know the small words only of English, so in another language a sentence shows by its mark or its length.
-    if has_other_letters(text) and (text.rstrip().endswith((*QUESTION_MARKS, "。", "！", "।")) or _is_long(text)):
+    ended = text.rstrip().endswith((*QUESTION_MARKS, "。", "！", "।"))
+    if has_other_letters(text) and (ended or _size(text) > _BARE_BYTES):
         return False
     words = [word for word in tokens(text) if word.isalnum()]
     return 0 < len(words) <= _BARE_WORDS and STOP_WORDS.isdisjoint(words) and not text.rstrip().endswith((".", "!"))
 
 
-def _is_long(text: str) -> bool:
-    return len(text.encode(errors="replace")) > _BARE_BYTES
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))
 
 
 def example(text: str, vector: Vector | None, *, multilingual: bool = False) -> Example:

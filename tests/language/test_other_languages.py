@@ -6,11 +6,12 @@ import sys
 from datetime import UTC, date, datetime
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_memory.language import requests, secrets, statements
+from agent_memory.language import classifier, requests, secrets, statements
 from agent_memory.language.identify import other_languages
 from agent_memory.language.other_dates import other_periods
 from agent_memory.testing import FakeEmbeddings
@@ -40,6 +41,16 @@ def test_what_was_said_on_the_named_day_comes_first(alex):
     asked = {"k": 1, "now": datetime(2024, 9, 30, tzinfo=UTC)}
     assert alex.recall("De quoi avons-nous parlé en avril ?", **asked)[0].text == "Je repeins la cuisine."
     assert alex.recall("5月9日に何を話したっけ？", **asked)[0].text == "Le vélo grince."
+
+
+@pytest.mark.parametrize("query", ["was war gestern", "gestern", "rezept von gestern"])
+def test_a_query_too_short_to_tell_by_is_read_in_the_language_of_the_user(alex, query):
+    said = {(3, 9): "Der Wasserhahn tropft.", (9, 29): "Ich streiche die Küche.", (10, 9): "Mein Fahrrad quietscht."}
+    for (month, day), text in said.items():
+        at = datetime(2024 - (month > 9), month, day, 12, tzinfo=UTC)
+        alex.add([{"role": "user", "content": text, "at": at, "session": text}])
+    [hit] = alex.recall(query, k=1, now=datetime(2024, 9, 30, 12, tzinfo=UTC))
+    assert hit.text == "Ich streiche die Küche." and hit.signals["date"] > 0
 
 
 def test_english_loads_neither_library(path):
@@ -101,3 +112,21 @@ def test_what_is_introduced_or_asked_is_judged_apart(parts):
 def test_a_short_question_is_no_list_of_search_terms():
     bare = [requests.is_bare(query) for query in ("今夜は何を作ろう？", "Что купить?", "домофон", "誕生日")]
     assert bare == [False, False, True, True]
+
+
+def judged(text, **chances):
+    """Classify a text with a multilingual vector to which the classifier gives these chances."""
+    weights = classifier.load("requests", multilingual=True).vector_weights
+    scores = np.log([chances.get(kind, 1e-4) for kind in requests.Request._fields])
+    vector = np.linalg.lstsq(weights[:-1].T, scores - scores.mean() - weights[-1], rcond=1e-2)[0]
+    return requests.classify(text, vector.astype(np.float32), multilingual=True)
+
+
+def test_a_question_is_general_knowledge_in_another_language_only_beyond_doubt():
+    assert judged("Где лежит паспорт?", general=0.6, lookup=0.4).lookup > 0.9
+    assert judged("Где лежит Непал?", general=0.95, lookup=0.05).general > 0.8
+
+
+def test_a_short_request_in_another_language_is_not_taken_for_search_terms():
+    assert judged("给我写段个人简介", advice=1).advice > 0.9
+    assert judged("个人简介", advice=1).lookup > 0.5
