@@ -9,6 +9,7 @@ from agent_memory.language.text import PASSAGE_BYTES, Span, pieces, terms
 
 GAP = "…"
 _TABLE_HEADER = re.compile(r"^(.+\n)(?=.*\|)[ |:]*+-[ |:-]*+\r?$", re.MULTILINE)
+_ROW = re.compile(r"^[^|\n]*+\|.*\n?", re.MULTILINE)
 
 
 def masked_part(text: str, span: Span, secrets: Sequence[Span]) -> str:
@@ -39,6 +40,31 @@ def table_header(text: str, start: int) -> Span | None:
     block = max(text.rfind(blank, 0, start) for blank in ("\n\n", "\n\r\n")) + 1
     header = _TABLE_HEADER.search(text, block, start)
     return header.span(1) if header else None
+
+
+def in_table(text: str, span: Span) -> bool:
+    """Whether `span` begins or ends in a Markdown table."""
+    start, end = span
+    return any(table_header(text, place) for place in (start, text.rfind("\n", 0, end - 1) + 1))
+
+
+def best_rows(text: str, spans: Sequence[Span], weights: Mapping[str, float], least_terms: int) -> list[Span]:
+    """Return a passage's worth of the table rows in `spans` that hold the most of the weighted terms, best first."""
+    merits = {}
+    for start, end in spans:
+        # A row can run from one passage into the next.
+        first, last = text.rfind("\n", 0, start) + 1, text.find("\n", end - 1) + 1 or len(text)
+        for row in _ROW.finditer(text, first, last) if last - first <= 3 * PASSAGE_BYTES else ():
+            found = weights.keys() & terms(row[0])
+            if len(found) >= least_terms and not _TABLE_HEADER.match(text, row.start()):
+                merits[row.span()] = sum(weights[term] for term in sorted(found))
+    rows, room = list[Span](), PASSAGE_BYTES
+    for start, end in sorted(merits, key=lambda row: (-merits[row], row)):
+        room -= end - start
+        if rows and (room < 0 or merits[start, end] < merits[rows[0]] / 2):
+            break
+        rows.append((start, end))
+    return rows
 
 
 def narrow(text: str, span: Span, weights: Mapping[str, float], limit: int) -> Span:

@@ -36,8 +36,7 @@ def pack(
     for budget, standing in (group for scope in scopes for group in scope.essentials.lasting):
         _add_standing(draft, standing, budget)
     if parts := next((scope.parts for scope in scopes if scope.parts), None):
-        main = parts[min(1, len(parts) - 1)].parsed
-        weights = dict(zip(main.terms, main.term_weights.tolist(), strict=True))
+        weights = parts[min(1, len(parts) - 1)].parsed.weights
         _add_ranked(
             draft, _screened(draft, best_first, [part.parsed for scope in scopes for part in scope.parts]), k, weights
         )
@@ -199,6 +198,9 @@ def _versions(item: Scored, weights: Mapping[str, float], *, brief: bool) -> Ite
         yield item
     if isinstance(item.record, Fact):
         return
+    spans = item.spans
+    while len(spans := spans[: len(spans) // 2]) > 1:
+        yield replace(item, spans=spans)
     for limit in (_BRIEF_CHARACTERS,) if brief else (PASSAGE_BYTES, _BRIEF_CHARACTERS, _BRIEFEST_CHARACTERS):
         spans = (narrow(text_of(item.record), item.passage, weights, limit),)
         yield item if spans == item.spans else replace(item, spans=spans)

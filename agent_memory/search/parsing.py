@@ -76,6 +76,10 @@ class ParsedQuery:
     word_weights: Vector
 
     @property
+    def weights(self) -> dict[str, float]:
+        return dict(zip(self.terms, self.term_weights.tolist(), strict=True))
+
+    @property
     def looks_back(self) -> bool:
         return self.request.lookup + self.request.previous > 0.5
 

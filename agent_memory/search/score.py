@@ -11,6 +11,7 @@ import numpy as np
 
 from agent_memory.embeddings.compact import dots
 from agent_memory.index.segment import Array
+from agent_memory.language.excerpt import best_rows, in_table
 from agent_memory.language.marks import introduction
 from agent_memory.language.text import Span
 from agent_memory.records import Fact, Knowledge, Message, Note
@@ -37,6 +38,7 @@ SET_WEIGHTS = {
 }
 _WHOLE_CHARACTERS = 4000
 _KNOWLEDGE_PASSAGES, _PASSAGE_MARGIN = 3, 0.1
+_TABLE_PASSAGES = 48
 _SUCCESSOR_COSINE = 0.25
 _CLEAR_MATCH = 2.5
 _MATCH = {"meaning": 1, "keywords": 1, "exact": 3, "graph": 2}
@@ -110,10 +112,14 @@ def _ranked(found: Shortlists) -> Iterator[Scored]:
         candidate, table = chosen.candidates[own], chosen.matches.table
         record, passage = candidate.record, table.span(chosen.rows[own])
         opening = introduction(record.content, candidate.marks, passage) if isinstance(record, Message) else None
+        spans = _spans(record, chosen.matches, candidate.number, passage)
+        if isinstance(record, Knowledge) and table.passage_count[candidate.number] > 1 and "|" in record.text:
+            spans = _with_rows(record.text, chosen.matches, candidate.number, spans, found.parsed)
+            passage = spans[0]
         yield Scored(
             candidate,
             signals={name: part for name, part in zip(names, parts[place].tolist(), strict=True) if part},
-            spans=_spans(record, chosen.matches, candidate.number, passage),
+            spans=spans,
             passage=passage,
             standing=bool(table.standing[candidate.number] > 0.5),
             foreign=opening is not None,
@@ -131,6 +137,22 @@ def _spans(record: Message | Note, matches: Matches, number: int, passage: Span)
     scores, first = matches.passage_scores(number), matches.table.first_row[number]
     best = [place for place in top(scores, _KNOWLEDGE_PASSAGES) if scores[place] >= scores.max() - _PASSAGE_MARGIN]
     return tuple(matches.table.span(first + place) for place in best)
+
+
+def _with_rows(
+    text: str, matches: Matches, number: int, spans: tuple[Span, ...], parsed: ParsedQuery
+) -> tuple[Span, ...]:
+    """Add the table rows that the query names to the best `spans`, which stay best first.
+
+    The passages of a table all mean the same, and many hold each word of "the Jade pump", though in different rows.
+    """
+    first, tabular = matches.table.first_row[number], in_table(text, spans[0])
+    keywords = matches.row_keywords[first : first + matches.table.passage_count[number]]
+    likely = [matches.table.span(first + place) for place in top(keywords, _TABLE_PASSAGES) if keywords[place]]
+    if not (rows := best_rows(text, likely, parsed.weights, least_terms=1 if tabular else 2)):
+        return spans
+    best, prose = spans[0], [span for span in spans[1:] if not in_table(text, span)]
+    return (*rows, best, *prose) if tabular else (best, *rows, *prose)
 
 
 def _lift_clear_match(names: list[str], values: Array, parts: Array) -> Array:

@@ -101,6 +101,4 @@ def _asked_about(text: str, parsed: ParsedQuery) -> bool:
 def _share(text: str, parsed: ParsedQuery) -> float:
     """Return how much of the request, by the weight of its words, a text holds."""
     held = set(terms(text))
-    return sum(
-        weight**2 for term, weight in zip(parsed.terms, parsed.term_weights.tolist(), strict=True) if term in held
-    )
+    return sum(weight**2 for term, weight in parsed.weights.items() if term in held)

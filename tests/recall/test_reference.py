@@ -1,5 +1,7 @@
 """Which sections of a handbook a context shows."""
 
+import random
+
 import pytest
 
 SECTIONS = [
@@ -43,3 +45,21 @@ def test_a_row_of_a_long_table_comes_with_its_header(alex, rule, newline):
     text = alex.context("How much is ferritin?").text
     assert text.count("| Test | Uninsured | Insured |") == 1 and "| Ferritin | 38 |" in text and "Item 1 " not in text
     assert "Uninsured" not in alex.recall("Does the canteen sell soup?")[0].text
+
+
+@pytest.mark.parametrize("max_tokens", [1000, 200])
+def test_the_rows_that_a_request_names_are_found_among_many_that_share_a_word(memory, max_tokens):
+    brands = "Alpine Breeze Comet Delta Ember Fjord Glacier Harbor Iris Jade Kestrel Lynx Meadow Nova Orion"
+    goods = "helmet saddle pump lock light tyre pedal basket bell rack"
+    names = [f"{brand} {good}" for brand in brands.split() for good in goods.split()]
+    random.Random(0).shuffle(names)
+    rows = {name: f"| {name} | {100 + place} | {500 + place} |" for place, name in enumerate(names)}
+    header = "| Product | Retail | Members |"
+    memory.shared("shop").add_knowledge("\n".join([header, "|-|-|-|", *rows.values()]))
+    alex = memory.user("alex", shared=["shop"])
+
+    for name in names[::10]:
+        text = alex.context(f"What does the {name} cost for members?", max_tokens=max_tokens).text
+        assert header in text and rows[name] in text
+    text = alex.context("Compare the Jade pump with the Iris lock.", max_tokens=max_tokens).text
+    assert rows["Jade pump"] in text and rows["Iris lock"] in text
