@@ -1,17 +1,20 @@
 """Telling which of the assistant's old replies rest on reference text that has since been replaced or removed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from agent_memory.embeddings.compact import dots
+from agent_memory.index.building import text_of
 from agent_memory.index.messages import MessageTable
 from agent_memory.index.notes import NoteTable
 from agent_memory.index.reader import Candidate
 from agent_memory.index.segment import Array, hashed, hashes
 from agent_memory.index.table import NOBODY
+from agent_memory.language.text import terms
 from agent_memory.records import Episode, Knowledge, Message
 from agent_memory.records.encoded import Vector
 from agent_memory.search.retrieve import Retrieved, Shortlists
@@ -35,9 +38,38 @@ def mark_outdated_replies(scopes: Sequence[Retrieved]) -> None:
     for part in (part for scope in scopes for part in scope.parts):
         for shortlist in (part.messages, part.notes) if revisions else ():
             _mark_by_subject(shortlist, part, revisions)
-        for reply in _written_with_what_is_gone(part.messages.candidates, tables):
-            later = (each.at for each in revisions if each.at > reply.record.at)
-            reply.revised_at = min(later, default=part.parsed.now)
+        if outdated := {each.number: each for each in _written_with_what_is_gone(part.messages.candidates, tables)}:
+            _mark_with_echoes(outdated.values(), part, revisions)
+
+
+def _mark_with_echoes(replies: Iterable[Candidate], part: Shortlists, revisions: Sequence[_Revision]) -> None:
+    """Mark outdated replies, and the episodes and later replies that took their words from one."""
+    said = {each.number: each for each in part.messages.candidates}
+    answers = [each for each in said.values() if isinstance(each.record, Message) and each.record.role == "assistant"]
+    episodes = [(each, each.record.sources) for each in part.notes.candidates if isinstance(each.record, Episode)]
+    words = cache(lambda text: frozenset(terms(text)))
+    for reply in replies:
+        replaced = min((each.at for each in revisions if each.at > reply.record.at), default=None)
+        reply.revised_at = replaced or part.parsed.now
+        question = said.get(int(reply.messages.before[reply.number]))
+        told = words(text_of(reply.record)) - words(text_of(question.record) if question else "")
+        echoes = [
+            each
+            for each, sources in episodes
+            if reply.record.id in sources and len(told & words(text_of(each.record))) > 1
+        ]
+        if replaced and (figures := set(filter(str.isdigit, told))):
+            # Any two replies in a session share words, so it takes a figure too.
+            for each in (each for each in answers if _follows(each, reply) and each.record.at < replaced):
+                if len(shared := told & words(text_of(each.record))) > 1 and shared & figures:
+                    echoes.append(each)
+        for echo in echoes:
+            echo.revised_at = echo.revised_at or reply.revised_at
+
+
+def _follows(later: Candidate, reply: Candidate) -> bool:
+    conversation = reply.messages.conversation
+    return bool(conversation[later.number] == conversation[reply.number]) and later.record.at > reply.record.at
 
 
 def _written_with_what_is_gone(

@@ -1,4 +1,5 @@
 import re
+from datetime import timedelta
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,7 @@ from agent_memory.embeddings.encoding import encode
 from agent_memory.embeddings.reuse import Earlier, passages_keeping
 from agent_memory.records import Knowledge
 from agent_memory.runtime import clock
-from agent_memory.testing import FakeEmbeddings, ScriptedChatModel
+from agent_memory.testing import FakeEmbeddings, ScriptedChatModel, ScriptedLearner
 
 
 class Counting(FakeEmbeddings):
@@ -171,6 +172,45 @@ def test_a_reply_that_was_written_with_the_old_text_is_left_out_in_any_words(ope
     text = alex.context("What was my restocking fee?").text
     assert "seventh" not in text
     assert re.search(r"outdated since .* RMA-5521", text)
+
+
+def test_a_later_reply_that_repeats_an_outdated_one_is_left_out_too(memory):
+    acme, alex = memory.shared("acme"), memory.user("alex", shared=["acme"])
+    acme.add_knowledge("Returns are accepted for 14 days.", key="returns")
+    acme.add_knowledge("The warranty covers the frame.", key="warranty")
+    for question, reply in [
+        ("Are returns accepted?", "For 14 days."),
+        ("What does the warranty cover?", "The warranty covers the frame, and you have 14 days to change your mind."),
+        ("Does the warranty cover a frame?", "The warranty does, for all of its days."),
+    ]:
+        alex.add([("user", question), ("assistant", reply)], context=alex.context(question))
+
+    acme.add_knowledge("Returns are accepted for 30 days.", key="returns")
+
+    text = alex.context("What was the warranty on my frame?").text
+    assert "14 days" not in text and "all of its days" in text
+
+
+@pytest.mark.parametrize(
+    ("summary", "shown"),
+    [
+        ("The user's helmet arrived cracked, and a seventh is withheld.", False),
+        ("The user's helmet arrived cracked.", True),
+    ],
+)
+def test_an_episode_is_left_out_if_it_repeats_an_outdated_reply(open_memory, summary, shown):
+    memory = open_memory(llm=ScriptedLearner([{"when": "helmet", "summary": summary}]))
+    acme, alex = memory.shared("acme"), memory.user("alex", shared=["acme"])
+    acme.add_knowledge("Restocking costs 15%.", key="fees")
+    question, at = "My helmet arrived cracked. What does restocking cost?", clock.now() - timedelta(days=1)
+    said = [("user", question), ("assistant", "A seventh is withheld.")]
+    alex.add([{"role": role, "content": text, "at": at} for role, text in said], context=alex.context(question))
+    alex.learn()
+    assert summary in alex.context("When was my helmet cracked?").text
+
+    acme.add_knowledge("Restocking costs nothing.", key="fees")
+
+    assert (summary in alex.context("When was my helmet cracked?").text) is shown
 
 
 @pytest.mark.parametrize("kind", ["fact", "forgotten first"])
