@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
 
 import lxml  # noqa: F401  Beautiful Soup would miss it only later, with an error of its own.
 from bs4 import BeautifulSoup, Tag, UnicodeDammit
@@ -26,6 +27,8 @@ class _Converter(MarkdownConverter):
         self._row: list[str] = []
         self._merged: dict[int, tuple[str, int]] = {}
         """For each column, the text of a cell that reaches down from above, and how many more rows it covers."""
+        self._groups: list[str] = []
+        """For each column, what the upper rows of the table's header call it."""
         self._repeated = 0
 
     def convert_hN(self, n: int, el: Tag, text: str, parent_tags: set[str]) -> str:
@@ -69,7 +72,13 @@ class _Converter(MarkdownConverter):
             self._row.append(self._repeat(""))
             self._fill_from_above()
         cells, self._row = self._row, []
-        rule = "|" + " --- |" * len(cells) + "\n" if el.has_attr("data-first") else ""
+        if self._groups:  # Markdown has one header row, and only that is shown with rows from the table's middle.
+            columns = zip_longest(self._groups, cells, fillvalue="")
+            cells, self._groups = [self._under(group, cell) for group, cell in columns], []
+        if el.has_attr("data-groups"):
+            self._groups = cells
+            return text
+        rule = "|" + " --- |" * len(cells) + "\n" if el.has_attr("data-header") else ""
         return f"{text}| {' | '.join(cells)} |\n{rule}"
 
     def convert_thead(self, el: Tag, text: str, parent_tags: set[str]) -> str:
@@ -88,6 +97,11 @@ class _Converter(MarkdownConverter):
             if rows > 1:
                 self._merged[len(self._row)] = text, rows - 1
             self._row.append(self._repeat(text))
+
+    def _under(self, group: str, name: str) -> str:
+        if not (group and name) or f" > {group}".endswith(f" > {name}"):  # A cell can reach down through both rows.
+            return group or name
+        return f"{self._repeat(group)} > {name}"
 
     def _repeat(self, text: str) -> str:
         self._repeated += len(text) + len(" | ")

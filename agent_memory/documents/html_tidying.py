@@ -88,13 +88,25 @@ def _write_out(tag: Tag) -> None:
             if part is tag or not part.find_parent("table"):
                 part.name = "div"
     elif tag.name == "table" and (row := tag.find("tr")):
-        row["data-first"] = ""
+        while below := _subheadings(row):
+            row["data-groups"], row = "", below
+        row["data-header"] = ""
     elif tag.name == "ol":
         items, step = tag.find_all("li", recursive=False), -1 if tag.has_attr("reversed") else 1
         count = number(tag, "start", len(items) if step < 0 else 1) - step
         for item in items:
             count = number(item, "value", count + step)
             item["data-marker"] = f"{_numeral(count, str(tag.get('type')))}. "
+
+
+def _subheadings(row: Tag) -> Tag | None:
+    """Return the next row if it names the columns that this one only groups, as "Month" and "Year" under "Price"."""
+    below = row.find_next_sibling("tr")
+    if not below or all(number(cell, "colspan", 1) < 2 for cell in row.find_all(["td", "th"])):
+        return None
+    named = [cell for cell in below.find_all(["td", "th"]) if cell.get_text().strip()]
+    heads = bool(row.find_parent("thead")) or all(cell.name == "th" for cell in named)
+    return below if heads and len(named) > 1 else None
 
 
 def _lays_out_the_page(table: Tag) -> bool:

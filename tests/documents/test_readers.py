@@ -152,6 +152,23 @@ def test_a_cell_stays_in_its_column():
     ]
 
 
+@pytest.mark.parametrize("head", ["{}", "<thead>{}<tbody>"])
+def test_a_header_of_several_rows_names_each_column_in_one(head):
+    rows = "<tr><th colspan=3>2025<tr><th rowspan=2>Plan<th colspan=2>Price<tr><th>Month<th>Year"
+    ((_, table),) = read("a.html", f"<table>{head.format(rows)}<tr><th>Basic<td>9<td>90</table>")
+    assert table.splitlines() == [
+        "| 2025 > Plan | 2025 > Price > Month | 2025 > Price > Year |",
+        "| --- | --- | --- |",
+        "| Basic | 9 | 90 |",
+    ]
+
+
+@pytest.mark.parametrize("row", ["<th>Basic<td>9<td>90", "<th colspan=3>Yearly"])
+def test_the_row_below_a_merged_heading_need_not_be_part_of_the_header(row):
+    ((_, table),) = read("a.html", f"<table><tr><th>Plan<th colspan=2>Price<tr>{row}</table>")
+    assert table.splitlines()[:2] == ["| Plan | Price | Price |", "| --- | --- | --- |"]
+
+
 def test_a_card_keeps_its_own_header_and_footer():
     page = """<div><header>Sign in</header><h1>Sites</h1>
     <ul><li><header><h2>North</h2></header>Opens at 8<footer>Not Mondays</footer><li><h2>South</h2>Opens at 9</ul>
