@@ -1,6 +1,7 @@
 """Chat histories that LangChain's own classes wrote to Redis and MongoDB."""
 
 import json
+import sys
 import threading
 import time
 import traceback
@@ -18,7 +19,7 @@ from langgraph.checkpoint.mongodb import MongoDBSaver
 from pymongo import MongoClient
 from typer.testing import CliRunner
 
-from agent_memory import InvalidInputError, StorageError, StorageSettings
+from agent_memory import ConfigurationError, InvalidInputError, StorageError, StorageSettings
 from agent_memory.cli import commands
 from agent_memory.runtime import clock
 from tests.conftest import _running
@@ -296,3 +297,10 @@ def test_the_middleware_runs_beside_the_mongodb_checkpointer(in_mongodb, mongo, 
     assert "Biscuit" in repr(model.calls) and len(model.calls[0]) == 3
     assert said(alex, "t") == ["What is my dog called?", "OK.", "And how old is he?", "OK."]
     assert "Biscuit" not in repr(list(saver.list(None)))
+
+
+@pytest.mark.parametrize(("scheme", "driver"), [("redis", "redis"), ("mongodb", "pymongo")])
+def test_a_missing_driver_is_installed_from_the_clone(alex, monkeypatch, scheme, driver):
+    monkeypatch.setitem(sys.modules, driver, None)
+    with pytest.raises(ConfigurationError, match=rf"pip install '\.\[{scheme}\]'"):
+        alex.import_from(f"{scheme}://127.0.0.1:{free_port()}/0")

@@ -89,7 +89,10 @@ class Address:
 
     def no_driver(self) -> ConfigurationError:
         extra = self.system.lower()
-        return ConfigurationError(f'Importing from {self.system} needs an extra: pip install "agent-memory[{extra}]"')
+        return ConfigurationError(
+            f"Importing from {self.system} needs the {extra} extra. "
+            f"In agent-memory's folder, run: pip install '.[{extra}]'"
+        )
 
     def unreachable(self) -> StorageError:
         return self.failed("could not be reached, or stopped answering", "Check the address, TLS, and that it is up")
