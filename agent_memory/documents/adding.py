@@ -17,7 +17,6 @@ from agent_memory.records import Knowledge, limits
 from agent_memory.records.reports import Progress
 
 Paths: TypeAlias = str | PathLike[str] | Iterable[str | PathLike[str]]
-_EVERY = 2**31 - 1
 _DELETED: dict[Outcome, str] = {
     "missing": "It was deleted, but its text is still stored. To remove that, use --prune, or prune=True.",
     "pruned": "It was deleted, so its text was removed.",
@@ -31,7 +30,7 @@ def add_files(user: UserStore, paths: Paths, options: KnowledgeOptions, *, prune
     files: dict[str, Found] = {}
     for file in (entry for listing in listings.values() for entry in listing if isinstance(entry, Found)):
         files.setdefault(file.key, file)
-    stored = {each.key: each for each in user.read(knowledge.documents, 0, _EVERY)[0] if each.agent == user.agent}
+    stored = {each.key: each for each in user.read(knowledge.documents)[0] if each.agent == user.agent}
     sources = source_names(files.values(), (key for key in stored if PurePath(key).is_absolute()))
     moved = _moved(files, stored)
     done, total = 0.0, sum(file.size + 1 for file in files.values())

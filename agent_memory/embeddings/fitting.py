@@ -8,8 +8,6 @@ from agent_memory.embeddings import words
 from agent_memory.embeddings.encoding import unit
 from agent_memory.records.encoded import Encoded
 
-_WORD_BYTES = words.BITS // 8
-
 
 def fitted(encoded: Encoded, most_bytes: int | None) -> Encoded:
     """Join as few neighbouring passages as it takes, each group under the mean of its vectors.
@@ -26,7 +24,7 @@ def fitted(encoded: Encoded, most_bytes: int | None) -> Encoded:
     means = unit(list(np.add.reduceat(vectors[:passages], bounds[:-1])), groups)
     joined = np.stack([spans[bounds[:-1], 0], spans[bounds[1:] - 1, 1]], axis=1)
     signs = words.unpack(encoded.detail, passages)
-    kept = _WORD_BYTES * min(words.MOST_WORDS, (most_bytes // groups - 1) // _WORD_BYTES)
+    kept = words.BYTES * min(words.MOST_WORDS, (most_bytes // groups - 1) // words.BYTES)
     return Encoded(
         vectors=np.concatenate([means, vectors[passages:]]),
         spans=np.concatenate([joined, spans[passages:]]),

@@ -15,7 +15,7 @@ from agent_memory.minilm import Reading
 from agent_memory.records.encoded import Vector
 
 BITS = 192
-_BYTES = BITS // 8
+BYTES = BITS // 8
 MOST_WORDS = 255  # A passage's count of words is stored in one byte.
 # The cosine between a normal vector and its own signs.
 _SELF_MATCH = 0.8
@@ -34,29 +34,29 @@ def signs(reading: Reading) -> bytes:
 
 def pack(passages: Sequence[bytes]) -> bytes:
     """Return the detail of a text, from the `signs` of each of its passages."""
-    return bytes(len(bits) // _BYTES for bits in passages) + b"".join(passages)
+    return bytes(len(bits) // BYTES for bits in passages) + b"".join(passages)
 
 
 def unpack(detail: bytes, passages: int) -> list[bytes]:
     """Undo `pack`."""
-    ends = list(accumulate((_BYTES * count for count in detail[:passages]), initial=passages))
+    ends = list(accumulate((BYTES * count for count in detail[:passages]), initial=passages))
     return [detail[start:end] for start, end in pairwise(ends)] if detail else [b""] * passages
 
 
 def passage_bits(detail: bytes, passage: int, passages: int) -> bytes:
     """Cut the words of one passage from a text's detail; nothing if that is missing or of another shape."""
     if passages == 1:
-        return detail[1:] if len(detail) % _BYTES == 1 else b""
-    if len(detail) != passages + _BYTES * sum(detail[:passages]):
+        return detail[1:] if len(detail) % BYTES == 1 else b""
+    if len(detail) != passages + BYTES * sum(detail[:passages]):
         return b""
-    start = passages + _BYTES * sum(detail[:passage])
-    return detail[start : start + _BYTES * detail[passage]]
+    start = passages + BYTES * sum(detail[:passage])
+    return detail[start : start + BYTES * detail[passage]]
 
 
 def best_matches(asked: Vector, stored: Sequence[bytes]) -> Vector:
     """For each stored passage and each asked word, estimate the cosine of the nearest word in the passage."""
     result = np.zeros((len(stored), len(asked)), np.float32)
-    counts = np.array([len(bits) // _BYTES for bits in stored])
+    counts = np.array([len(bits) // BYTES for bits in stored])
     if counts.any() and len(asked):
         whole, scales = quantised(
             asked / (np.linalg.norm(asked, axis=1, keepdims=True) * _SELF_MATCH * BITS**0.5 + 1e-9)

@@ -75,14 +75,12 @@ def likeness(new: Fact, known: Fact) -> float:
     text, said = new.text, new.quote or ""
     if claims.other_value(text, known.text) or claims.missing_names(text, f"{known.text} {known.quote or ''}"):
         return 0
-    if has_other_object(text, known.text):
-        return 0
     shares = [0.0]
     for ours in (claims.words(text), claims.words(said)):
         for theirs in (claims.words(known.text), claims.words(known.quote or "")):
             if ours and theirs:
                 shares.append(len(claims.shared(ours, theirs)) / min(len(ours), len(theirs)))
-    return max(shares)
+    return 0 if max(shares) and has_other_object(text, known.text) else max(shares)
 
 
 def remainder(text: str, said: str) -> list[str] | None:

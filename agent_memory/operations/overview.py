@@ -39,11 +39,7 @@ def _overview(record: Record, user: UserStore) -> Overview:
     return Overview(
         name=user.user_id or record.state.user_id,
         is_shared=is_shared(user.key),
-        total=Spending(
-            calls=sum(each.calls for each in spent.values()),
-            input_tokens=sum(each.input_tokens for each in spent.values()),
-            output_tokens=sum(each.output_tokens for each in spent.values()),
-        ),
+        total=spending.total(spent),
         spending=spent,
         jobs=jobs,
         failed=failed,

@@ -117,6 +117,7 @@ def status(record: Record, user: UserStore) -> Status:
     # These are counted for the user as a whole, so they would tell one agent of another's messages.
     doubts = {"dropped": {}, "quoted": {}} if record.agent else Queue(record).doubts()
     jobs, spent = user.failing(record), spending.by_job(record)
+    total = spending.total(spent)
     return Status(
         revision=state.version,
         messages=record.messages.count(),
@@ -132,9 +133,9 @@ def status(record: Record, user: UserStore) -> Status:
         dropped=doubts["dropped"],
         quoted=doubts["quoted"],
         jobs=jobs,
-        calls=sum(each.calls for each in spent.values()),
-        input_tokens=sum(each.input_tokens for each in spent.values()),
-        output_tokens=sum(each.output_tokens for each in spent.values()),
+        calls=total.calls,
+        input_tokens=total.input_tokens,
+        output_tokens=total.output_tokens,
         spending=spent,
     )
 

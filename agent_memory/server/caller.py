@@ -107,6 +107,13 @@ async def _requested(handle: ReadableUser, access: TokenAccess) -> User:
 RequestedUser = Annotated[User, Depends(_requested)]
 
 
+def file_type(request: Request) -> str:
+    """Return the content type of a body that must be a file, and refuse a form."""
+    if (kind := request.headers.get("content-type", "").lower()).startswith("multipart/"):
+        raise Refusal(422, "invalid", "Send the file itself as the body, not in a form. Nothing was changed.")
+    return kind
+
+
 def only(*names: str) -> Any:
     """Refuse any other input to a route that removes things, where a misplaced `dry_run` must not pass unseen."""
     names = (*_WHOSE, *names)

@@ -1,6 +1,5 @@
 """What a user's token is not told of reference text."""
 
-import sys
 from dataclasses import replace
 from pathlib import PurePath
 from typing import TypeVar
@@ -26,6 +25,6 @@ def without_path(access: Access, stored: T) -> T:
 
 def key_meant(access: Access, user: User, key: str) -> str:
     """Return the key of the document that this token is shown as `key`."""
-    listed = [] if access.is_main else user._store.read(documents, 0, sys.maxsize)[0]
+    listed = [] if access.is_main else user._store.read(documents)[0]
     meant = [each.key for each in listed if without_path(access, each).key == key]
     return key if key in meant or not meant else meant[0]

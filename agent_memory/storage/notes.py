@@ -124,7 +124,7 @@ class Notes:
         rows, total = self._page(chosen, [_c.seq.desc()] if key is None else [_c.part, _c.agent], offset, limit)
         return self._in_order([row.seq for row in rows]), total
 
-    def documents_page(self, offset: int, limit: int) -> tuple[list[tuple[Knowledge, int]], int]:
+    def documents_page(self, offset: int, limit: int | None) -> tuple[list[tuple[Knowledge, int]], int]:
         """Return the newest section and the size of some documents, newest first, and how many there are."""
         newest = func.max(_c.seq)
         chosen = select(newest, func.count()).where(self._mine, _c.kind == Knowledge.kind, _c.part.is_not(None))
@@ -132,7 +132,7 @@ class Notes:
         return list(zip(self._in_order([row[0] for row in rows]), (row[1] for row in rows), strict=True)), total
 
     def _page(
-        self, chosen: Select[*tuple[Any, ...]], order: Sequence[Any], offset: int, limit: int
+        self, chosen: Select[*tuple[Any, ...]], order: Sequence[Any], offset: int, limit: int | None
     ) -> tuple[Sequence[Any], int]:
         total = self._db.scalar(select(func.count()).select_from(chosen.subquery())) or 0
         return self._db.execute(chosen.order_by(*order).offset(min(offset, total)).limit(limit)).all(), total

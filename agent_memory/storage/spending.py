@@ -1,5 +1,7 @@
 """How many model calls and tokens a user has cost, by job."""
 
+from collections.abc import Mapping
+
 from sqlalchemy import func, insert, select, update
 
 from agent_memory.records.agents import COMMON
@@ -26,3 +28,11 @@ def by_job(record: Record) -> dict[str, Spending]:
     sums = map(func.sum, _c["calls", "input_tokens", "output_tokens"])
     query = select(_c.job, *sums).filter_by(owner=record.owner, **({"agent": record.agent} if record.agent else {}))
     return {job: Spending(*map(int, counts)) for job, *counts in record.connection.execute(query.group_by(_c.job))}
+
+
+def total(spent: Mapping[str, Spending]) -> Spending:
+    return Spending(
+        calls=sum(each.calls for each in spent.values()),
+        input_tokens=sum(each.input_tokens for each in spent.values()),
+        output_tokens=sum(each.output_tokens for each in spent.values()),
+    )

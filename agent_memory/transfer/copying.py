@@ -8,7 +8,7 @@ from datetime import timedelta
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Literal, NoReturn, get_args
+from typing import Literal, get_args
 
 from agent_memory.embeddings import embedders
 from agent_memory.errors import (
@@ -108,7 +108,7 @@ def move_back(path: str | PathLike[str], source: StorageSettings, *, progress: P
     folder = Path(path).expanduser().resolve()
     if not source.database_url:
         raise ConfigurationError("Say where the store is: set database_url, or --database-url.")
-    record_only = StorageSettings(database_url=source.database_url, vector_store=_never_opened)
+    record_only = StorageSettings(database_url=source.database_url, vector_url="none")
     with closing(Store(folder, embedders.STORED, record_only)) as server:
         if not (keys := server.database.user_keys()):
             raise ConfigurationError("The database holds no users. Nothing was changed. Check database_url.")
@@ -120,10 +120,6 @@ def move_back(path: str | PathLike[str], source: StorageSettings, *, progress: P
                     "Nothing was changed. Choose a new folder."
                 )
         return _move(server, keys, StorageSettings(), progress)
-
-
-def _never_opened(name: str, embeddings: object) -> NoReturn:
-    raise AssertionError("A move reads the records alone, and makes the collections anew.")
 
 
 def _move(source: Store, keys: dict[str, str | None], to: StorageSettings, progress: Progress | None) -> MoveReport:

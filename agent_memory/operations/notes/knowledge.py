@@ -197,7 +197,7 @@ def listed(record: Record, topic: str | None, key: str | None) -> list[Knowledge
     )
 
 
-def documents(record: Record, offset: int, limit: int) -> tuple[list[DocumentInfo], int]:
-    """Return a page of the documents, and how many there are."""
+def documents(record: Record, offset: int = 0, limit: int | None = None) -> tuple[list[DocumentInfo], int]:
+    """Return the documents, or a page of them, and how many there are."""
     found, total = record.notes.documents_page(offset, limit)
     return [DocumentInfo(s.key or "", size, s.at, s.source, s.topic, s.agent) for s, size in found], total

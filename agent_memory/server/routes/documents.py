@@ -12,10 +12,9 @@ from agent_memory.operations.notes import knowledge
 from agent_memory.operations.notes.knowledge import DocumentInfo
 from agent_memory.records import limits
 from agent_memory.server import bodies
-from agent_memory.server.caller import ReadableUser, RequestedUser, TokenAccess
+from agent_memory.server.caller import ReadableUser, RequestedUser, TokenAccess, file_type
 from agent_memory.server.disclosure import without_path
 from agent_memory.server.paging import Page, Paging
-from agent_memory.server.problems import Refusal
 from agent_memory.server.routing import router_for
 
 router = router_for("documents")
@@ -33,8 +32,7 @@ class StoredDocument:
 
 
 async def _file(request: Request) -> bytes:
-    if request.headers.get("content-type", "").lower().startswith("multipart/"):
-        raise Refusal(422, "invalid", "Send the file itself as the body, not in a form. Nothing was changed.")
+    file_type(request)
     return await request.body()
 
 

@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse
 
 from agent_memory import InvalidInputError, StorageError
 from agent_memory.runtime.threads import in_thread
-from agent_memory.server.caller import RequestedUser, TokenAccess
+from agent_memory.server.caller import RequestedUser, TokenAccess, file_type
 from agent_memory.server.problems import Refusal
 from agent_memory.server.routing import router_for
 from agent_memory.transfer import ImportReport
@@ -43,9 +43,7 @@ def export_memory(user: RequestedUser, file: ScratchFile) -> FileResponse:
 
 async def _received(request: Request, user: RequestedUser, access: TokenAccess, file: ScratchFile) -> Path:
     """Write the body to a file as it arrives, once it is known that the token opens the `user`."""
-    kind = request.headers.get("content-type", "").lower()
-    if kind.startswith("multipart/"):
-        raise Refusal(422, "invalid", "Send the file itself as the body, not in a form. Nothing was changed.")
+    kind = file_type(request)
     if not (access.is_main or "json" in kind):
         raise _only_json()
     try:

@@ -10,7 +10,7 @@ from sqlalchemy.exc import DBAPIError
 
 from agent_memory.errors import ConfigurationError, StorageError
 from agent_memory.records.encoded import Vector
-from agent_memory.storage.database_server import parse_url
+from agent_memory.storage.database_server import CONNECT_SECONDS, parse_url
 from agent_memory.storage.vector_stores.base import WITHOUT_THE_FUNCTION
 from agent_memory.storage.vector_stores.handle import OpenCollection, PresetEmbeddings, Where
 from agent_memory.storage.vector_stores.server import SERVER_SECONDS, Server
@@ -58,7 +58,7 @@ class Pgvector(Server):
     def _engine(self) -> sa.Engine:
         engine = sa.create_engine(
             self._url,
-            connect_args={} if "connect_timeout" in self._url.query else {"connect_timeout": 10},
+            connect_args={} if "connect_timeout" in self._url.query else {"connect_timeout": CONNECT_SECONDS},
             execution_options={"schema_translate_map": {None: SCHEMA}},
             pool_pre_ping=True,
             pool_size=1,

@@ -104,7 +104,7 @@ def import_each(
         if not reports:
             raise
         done = f"{len(reports):,} of {len(by_user):,} users are done. Run the import again to go on."
-        raise type(error)(f"{str(error).replace(' Nothing was changed.', '')} {done}") from None
+        raise error.but(done) from None
     return {**reports, "": left_out} if (left_out := nameless.report()).skipped else reports
 
 
